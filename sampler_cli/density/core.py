@@ -1,0 +1,155 @@
+"""An unnormalised density f: its logarithm at points, and bounds on that logarithm over cells and boxes."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.errors import BadInput
+from sampler_cli.formula import tree
+from sampler_cli.formula.bounds import Bounds
+from sampler_cli.formula.forms import TWO_READINGS, Form
+from sampler_cli.formula.interval import Interval
+from sampler_cli.formula.points import Points
+from sampler_cli.words import exp_text, number_text
+
+# Interval arithmetic turns a logarithm of -inf into a huge negative number. Below this it means zero.
+LOG_ZERO = -1e300
+
+
+class Flag:
+    """Bits that say what the bounds show of the sign of f over a cell."""
+
+    UNREAL = 1  # no real value anywhere in it
+    ZERO = 2  # zero or without a real value throughout
+    MAYBE_ZERO = 4
+    NEGATIVE = 8
+    TWO_READINGS = 16  # an odd root of a negative number throughout
+    MAYBE_FAULTY = 32  # one of the last two may hold somewhere in it
+    FAULTY = NEGATIVE | TWO_READINGS
+
+
+class LogBounds(NamedTuple):
+    low: Array
+    high: Array
+    flags: Array
+
+
+class Density:
+    """Made by `make_density`, which also checks the request."""
+
+    def __init__(
+        self,
+        form: Form,
+        text: str,
+        domain: dict[str, tuple[float, float]],
+        discrete: bool = False,
+        knots: Array | None = None,
+        labels: Array | None = None,
+    ) -> None:
+        self.form = form
+        self.text = text  # as it was understood
+        self.names = tuple(domain)
+        self.domain = tuple(domain.values())
+        self.discrete = discrete
+        self.knots = np.empty(0) if knots is None else knots  # where a table has its corners
+        self.labels = labels  # for a table of weights: the value that each integer stands for
+        self.remake: tuple[Callable[..., Density], tuple[Any, ...]]
+
+    def __reduce__(self) -> tuple[Callable[..., "Density"], tuple[Any, ...]]:
+        return self.remake  # compiled programs cannot be pickled, so the request travels instead
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points([self.form.log, self.form.sign, self.form.real], self.names)
+
+    @cached_property
+    def _slopes(self) -> list[tree.Node]:
+        return [tree.derivative(self.form.log, name) for name in self.names]
+
+    @cached_property
+    def _gradient(self) -> Points:
+        return Points(self._slopes, self.names)
+
+    @cached_property
+    def _boxes(self) -> Bounds:
+        return Bounds([self.form.log, self.form.sign, self.form.real], self.names)
+
+    @cached_property
+    def _cells(self) -> Bounds:
+        return Bounds([self.form.log, self.form.sign, self.form.real], self.names, centred=True)
+
+    @cached_property
+    def _slope_bounds(self) -> Bounds:
+        return Bounds([*self._slopes, self.form.log], self.names)
+
+    @property
+    def rows(self) -> int:
+        """The most rows, of data or of a mixture, that one evaluation runs over."""
+        return self._points.rows
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        """Interval operations for each call of `over_cells`, and for each cell in it."""
+        return self._cells.steps, self._cells.cost
+
+    def log_at(self, *columns: Array) -> Array:
+        """log f, given one array per variable: -inf where f is zero or not real, NaN where floats cannot tell.
+
+        Raises BadInput where f is negative.
+        """
+        log, sign, real = self._points(*columns)
+        if self.form.sign is tree.ONE and self.form.real is tree.ONE:
+            return log
+        suspect = ((sign < 0) & (real == 1)) | (real == TWO_READINGS)
+        if suspect.any():  # the bounds say whether that is more than rounding
+            points = [column[suspect] for column in columns]
+            for i in np.flatnonzero(self.over_boxes(points, points).flags & Flag.FAULTY)[:1]:
+                raise BadInput(self.fault_at([float(column[i]) for column in points]))
+        return np.where((real < 1) | (sign <= 0), -np.inf, log)
+
+    def gradient_at(self, *columns: Array) -> Array:
+        """The gradient of log f, one row per variable. It means nothing where f is zero."""
+        return np.array(self._gradient(*columns))
+
+    def over_boxes(self, lows: Sequence[Array] | Array, highs: Sequence[Array] | Array) -> LogBounds:
+        """Bounds on log f over boxes, given one array of lower ends and one of upper ends per variable."""
+        return _log_bounds(*self._boxes(*map(Interval, lows, highs)))
+
+    def over_cells(self, lo: Array, hi: Array, point: Array) -> LogBounds:
+        """In one variable, tighter bounds. Row 0 is for the cells, and row 1 for a point inside each."""
+        return _log_bounds(*self._cells(Interval(np.stack([lo, point]), np.stack([hi, point]))))
+
+    def slope_over(self, lo: Array, hi: Array) -> Interval:
+        """In one variable, bounds on the derivative of log f. They are infinite where it may jump."""
+        return self._slope_bounds(Interval(lo, hi))[0]
+
+    def place(self, point: Sequence[float]) -> str:
+        return ", ".join(f"{name} = {number_text(x)}" for name, x in zip(self.names, point, strict=True))
+
+    def fault_at(self, point: Sequence[float], stretch: str = "") -> str:
+        """What is wrong at a point that the bounds flag as faulty."""
+        log, _, real = (float(value[0]) for value in self._points(*(np.array([x]) for x in point)))
+        if real == TWO_READINGS:
+            return (
+                f"a power such as x**(2/3) has two readings on a negative base, as at {self.place(point)}: "
+                "a real root, or no value.\nWrite abs(...) around the base for the root, or restrict it with --domain."
+            )
+        return f"the density is negative{stretch}, for example -{exp_text(log, 4)} at {self.place(point)}."
+
+
+def _log_bounds(log: Interval, sign: Interval, real: Interval) -> LogBounds:
+    is_real, maybe_real = real.lo == 1, real.hi == 1
+    zero, maybe_zero = ~maybe_real | (sign.hi <= 0), ~is_real | (sign.lo <= 0)
+    flags = (
+        ~maybe_real * Flag.UNREAL
+        + zero * Flag.ZERO
+        + maybe_zero * Flag.MAYBE_ZERO
+        + (is_real & (sign.hi < 0) & (log.lo > -np.inf)) * Flag.NEGATIVE
+        + ((real.lo == TWO_READINGS) & (real.hi == TWO_READINGS)) * Flag.TWO_READINGS
+        + ((maybe_real & (sign.lo < 0)) | (real.lo == TWO_READINGS)) * Flag.MAYBE_FAULTY
+    )
+    low = np.where(maybe_zero | (log.lo < LOG_ZERO), -np.inf, log.lo)
+    return LogBounds(low, np.where(zero | (log.hi < LOG_ZERO), -np.inf, log.hi), flags)

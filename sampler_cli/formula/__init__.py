@@ -1,0 +1,1 @@
+"""Text to a checked tree, and the tree to point values and bounds."""

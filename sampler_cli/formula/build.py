@@ -1,0 +1,178 @@
+"""A syntax tree to its sign-and-log form, with a meaning for every name."""
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from functools import cache, reduce
+
+import numpy as np
+
+from sampler_cli.errors import BadInput
+from sampler_cli.formula import elementary as op
+from sampler_cli.formula import forms, functions, tree
+from sampler_cli.formula.forms import Form
+from sampler_cli.formula.parse import Formula, parse
+from sampler_cli.formula.syntax import COMPARISONS, Syntax
+
+CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
+# This many terms that differ only in their numbers, as in a mixture, are evaluated as the rows of one term.
+FEWEST_STACKED = 8
+
+
+def build(formula: Formula, values: Mapping[str, Form], rows: int = 0, discrete: bool = False) -> Form:
+    """`values` gives each name its form. Those with `rows` rows are data, for use inside sum() and prod()."""
+    return _Builder(formula, values, rows, discrete).form(formula.syntax)
+
+
+def constant_value(source: str, values: Mapping[str, float]) -> float:
+    """The value of a formula without variables, such as `-pi/2`."""
+    formula = parse(source, values)
+    form = build(formula, {name: forms.number(value) for name, value in values.items()})
+    if form.real is not tree.ONE or math.isnan(form.value.value):
+        raise formula.error(formula.syntax, "this has no real value.")
+    return float(form.value.value)
+
+
+@cache
+def _definition(name: str) -> Formula:
+    function = functions.lookup(name)
+    assert function and isinstance(function.rule, str)
+    return parse(function.rule, function.parameters)
+
+
+def _shape(node: Syntax) -> object:
+    """What terms must share to be stacked: all but their numbers. Exponents and Bessel orders must stay constants."""
+    fixed = 1 if node.kind == "**" else 0 if node.text in ("iv", "kv", "jv", "binomial") else None
+    args = [
+        tuple((part.kind, part.text) for part in arg.walk())
+        if i == fixed and all(part.kind != "name" for part in arg.walk())
+        else _shape(arg)
+        for i, arg in enumerate(node.args)
+    ]
+    return (node.kind, node.kind != "number" and node.text, *args)
+
+
+def _stack(terms: Sequence[Syntax]) -> Syntax:
+    """One term of this shape, each of whose numbers lists the numbers of all."""
+    if terms[0].kind == "number":
+        return terms[0]._replace(text=" ".join(term.text for term in terms))
+    return terms[0]._replace(args=tuple(map(_stack, zip(*(term.args for term in terms), strict=True))))
+
+
+def _fraction(node: Syntax) -> Fraction | None:
+    """The exact value of arithmetic on typed integers."""
+    if node.kind == "number":
+        first = node.text.split()[0]
+        return Fraction(first) if first.isdigit() else None
+    parts = [part for arg in node.args if (part := _fraction(arg)) is not None]
+    if len(parts) < len(node.args):
+        return None
+    if node.kind in ("+", "*"):
+        return Fraction(sum(parts) if node.kind == "+" else math.prod(parts))
+    return -parts[0] if node.kind == "negate" else 1 / parts[0] if node.kind == "inverse" and parts[0] else None
+
+
+class _Builder:
+    def __init__(self, formula: Formula, values: Mapping[str, Form], rows: int, discrete: bool) -> None:
+        self.formula, self.values, self.rows, self.discrete = formula, values, rows, discrete
+        self.over_rows = False
+
+    def form(self, node: Syntax) -> Form:
+        kind = node.kind
+        if kind == "number":
+            return forms.plain(tree.constant(np.array(node.text.split(), dtype=np.float64)))
+        if kind in ("name", "constant"):
+            return self.name(node)
+        if kind == "+":
+            return self.sum(node)
+        if kind == "*":
+            return self.product(node)
+        if kind == "call" and node.text in functions.OVER_ROWS:
+            return self.reduction(node)
+        args = [self.form(arg) for arg in node.args]
+        if kind == "call":
+            return self.call(node, args)
+        if kind == "negate":
+            return forms.negate(args[0])
+        if kind == "**":
+            return self.power(node, *args)
+        return _comparison(kind, *args) if kind in COMPARISONS else _logic(kind, args)
+
+    def name(self, node: Syntax) -> Form:
+        if node.kind == "name" and node.text in self.values:
+            return self.values[node.text]
+        if node.text not in CONSTANTS:
+            raise self.formula.error(node, f"'{node.text}' has no value here.")
+        return forms.number(CONSTANTS[node.text])
+
+    def sum(self, node: Syntax) -> Form:
+        if len(node.args) < FEWEST_STACKED or self.over_rows or self.rows:
+            return forms.add([self.form(term) for term in node.args])
+        alike: dict[object, list[Syntax]] = {}
+        for term in node.args:
+            alike.setdefault(_shape(term), []).append(term)
+        terms: list[Form] = []
+        for group in alike.values():
+            if len(group) < FEWEST_STACKED:
+                terms += map(self.form, group)
+            else:
+                terms.append(forms.sum_rows(self.each_row(_stack(group)), len(group)))
+        return forms.add(terms)
+
+    def each_row(self, node: Syntax) -> Form:
+        self.over_rows = True
+        form = self.form(node)
+        self.over_rows = False
+        return form
+
+    def product(self, node: Syntax) -> Form:
+        above = [self.form(factor) for factor in node.args if factor.kind != "inverse"]
+        below = [self.form(factor.args[0]) for factor in node.args if factor.kind == "inverse"]
+        if any(factor.sign is tree.ZERO for factor in below):
+            raise self.formula.error(node, "this divides by zero.")
+        return forms.multiply(above, below)
+
+    def power(self, node: Syntax, base: Form, exponent: Form) -> Form:
+        if base.value.is_number and base.value.value == math.e:
+            return forms.exp(exponent)
+        fraction = _fraction(node.args[1])
+        odd_root = fraction is not None and fraction.denominator % 2 == 1
+        return forms.power(base, exponent, odd_root, whole=self.discrete or not exponent.value.names)
+
+    def reduction(self, node: Syntax) -> Form:
+        if not self.rows:
+            raise self.formula.error(node, f"{node.text}(...) runs over the rows of a file. Give one with --data.")
+        if self.over_rows:  # as in sum((y - sum(y)/n)**2): the inner result is the same for every row
+            return functions.OVER_ROWS[node.text](self.form(node.args[0]), self.rows)
+        return functions.OVER_ROWS[node.text](self.each_row(node.args[0]), self.rows)
+
+    def call(self, node: Syntax, args: list[Form]) -> Form:
+        function = functions.lookup(node.text)
+        assert function
+        try:
+            if not isinstance(function.rule, str):
+                return function.rule(*args)
+            return build(_definition(function.name), dict(zip(function.parameters, args, strict=True)))
+        except BadInput as error:
+            raise self.formula.error(node, str(error).partition("\n")[0]) from None
+
+
+def _comparison(kind: str, a: Form, b: Form) -> Form:
+    if kind in ("==", "!="):
+        same = tree.equal(a.value, b.value)
+        truth = same if kind == "==" else tree.less(same, 1.0)
+    else:
+        truth = forms.is_less(*((a, b) if "<" in kind else (b, a)), or_equal="=" in kind)
+    return forms.indicator(truth, op.every(a.real, b.real))
+
+
+def _logic(kind: str, args: list[Form]) -> Form:
+    """One false operand settles an `and` even where another has no value, as in (x > 0) & (log(x) < 1)."""
+    if kind == "~":
+        return forms.indicator(tree.less(args[0].value, 1.0), args[0].real)
+    if kind == "|":
+        return _logic("~", [_logic("&", [_logic("~", [arg]) for arg in args])])
+    real = op.every(*(arg.real for arg in args))
+    if real is not tree.ONE:
+        real = reduce(op.maximum, (op.every(arg.real, tree.less(arg.value, 1.0)) for arg in args), real)
+    return forms.indicator(op.every(*(arg.value for arg in args)), real)

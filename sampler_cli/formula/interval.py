@@ -1,0 +1,208 @@
+"""Interval arithmetic on arrays, rounded outward.
+
+Each rule returns an interval that contains the exact result for every choice of arguments at which
+that result is real. An overflow becomes [LARGEST, inf] and an indeterminate form the whole line, so
+no rule returns NaN. Callers silence NumPy's floating-point warnings.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampler_cli.arrays import EPS, LARGEST, SMALLEST, Array
+
+# NumPy's vectorised elementary functions are documented to be within 4 units in the last place.
+LIBRARY_ERROR = 4 * EPS
+# NumPy adds pairwise, so a sum of a million rows rounds at most this often along any path.
+PAIRWISE_ERROR = 32 * EPS
+# Under pi, so that a narrower interval holds at most one turning point or pole of a circular function.
+HALF_TURN = 3.0
+
+
+class Interval(NamedTuple):
+    lo: Array
+    hi: Array
+
+
+Rule = Callable[..., Interval]
+Function = Callable[..., Any]
+
+
+def exact(value: Any) -> Interval:
+    return Interval(np.fmax(np.minimum(value, LARGEST), -np.inf), np.fmin(np.maximum(value, -LARGEST), np.inf))
+
+
+def outward(lo: Array, hi: Array, relative: float = EPS, absolute: Array | float = SMALLEST) -> Interval:
+    lo, hi = np.minimum(lo, LARGEST), np.maximum(hi, -LARGEST)
+    return Interval(
+        np.fmax(lo - (np.abs(lo) * relative + absolute), -np.inf),
+        np.fmin(hi + (np.abs(hi) * relative + absolute), np.inf),
+    )
+
+
+def clip(u: Interval, lo: float, hi: float) -> Interval:
+    if lo > -np.inf:
+        u = Interval(np.maximum(u.lo, lo), np.maximum(u.hi, lo))
+    if hi < np.inf:
+        u = Interval(np.minimum(u.lo, hi), np.minimum(u.hi, hi))
+    return u
+
+
+def intersect(a: Interval, b: Interval) -> Interval:
+    lo, hi = np.maximum(a.lo, b.lo), np.minimum(a.hi, b.hi)
+    # They can be disjoint only where the formula has no real value, and any answer will do there.
+    return Interval(np.minimum(lo, hi), hi)
+
+
+def unbounded_unless(known: Array, u: Interval) -> Interval:
+    return Interval(np.where(known, u.lo, -np.inf), np.where(known, u.hi, np.inf))
+
+
+def add(*terms: Interval) -> Interval:
+    # A sum cannot underflow, so an exact zero stays exact.
+    return reduce(lambda a, b: outward(a.lo + b.lo, a.hi + b.hi, absolute=0.0), terms)
+
+
+def negate(u: Interval) -> Interval:
+    return Interval(-u.hi, -u.lo)
+
+
+def _corners(*values: Array) -> Interval:
+    """The hull of the values, passing over any 0*inf or inf/inf: the other corners cover those."""
+    return Interval(reduce(np.fmin, values), reduce(np.fmax, values))
+
+
+def _times(a: Interval, b: Interval) -> Interval:
+    if np.ndim(a.lo) == 0 and a.lo == a.hi:
+        if abs(a.lo) == 1:
+            return b if a.lo > 0 else negate(b)
+        return outward(a.lo * b.lo, a.lo * b.hi) if a.lo > 0 else outward(a.lo * b.hi, a.lo * b.lo)
+    return outward(*_corners(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
+
+
+def multiply(*factors: Interval) -> Interval:
+    return reduce(_times, factors)
+
+
+def multiply_signs(a: Interval, b: Interval) -> Interval:
+    return _corners(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi)
+
+
+def divide(a: Interval, b: Interval) -> Interval:
+    lo, hi = b.lo + 0.0, -(0.0 - b.hi)  # a zero at either end takes the sign of the rest
+    quotient = outward(*_corners(a.lo / lo, a.lo / hi, a.hi / lo, a.hi / hi))
+    return unbounded_unless((lo > 0) | (hi < 0) | ((lo == 0) != (hi == 0)), quotient)
+
+
+def absolute(u: Interval) -> Interval:
+    return Interval(np.maximum(np.maximum(u.lo, -u.hi), 0.0), np.maximum(-u.lo, u.hi))
+
+
+def power(u: Interval, exponent: Interval) -> Interval:
+    """A constant power."""
+    p = float(exponent.lo)
+    if p % 2 == 1:
+        odd = outward(*(np.copysign(np.abs(end) ** abs(p), end) for end in u), relative=LIBRARY_ERROR)
+        return odd if p > 0 else divide(exact(1.0), odd)
+    base = absolute(u) if p % 2 == 0 else clip(u, 0.0, np.inf)
+    lo, hi = base if p > 0 else base[::-1]
+    lo, hi = outward(lo**p, hi**p, EPS if p == 2 else LIBRARY_ERROR)
+    return Interval(np.maximum(lo, 0.0), hi)
+
+
+def monotone(
+    f: Function,
+    *,
+    falling: bool = False,
+    domain: tuple[float, float] = (-np.inf, np.inf),
+    image: tuple[float, float] = (-np.inf, np.inf),
+    relative: float = LIBRARY_ERROR,
+    absolute: float = SMALLEST,
+) -> Rule:
+    """The rule for a function that is monotone in its first argument; any others are constants."""
+
+    def rule(u: Interval, *constants: Interval) -> Interval:
+        ends = [f(end, *(constant.lo for constant in constants)) for end in clip(u, *domain)]
+        lo, hi = ends[::-1] if falling else ends
+        return clip(outward(lo, hi, relative, absolute), *image)
+
+    return rule
+
+
+def exactly_rising(f: Function) -> Rule:
+    """The rule for a function that rises with each argument and does not round."""
+    return lambda *args: Interval(f(*(u.lo for u in args)), f(*(u.hi for u in args)))
+
+
+def log_rising(f: Function, rounding: float) -> Rule:
+    """The rule for a logarithm of a sum of exponentials, whose error is absolute as well as relative."""
+    return lambda *args: outward(*exactly_rising(f)(*args), relative=EPS, absolute=rounding)
+
+
+def wave(f: Function, slope: Function) -> Rule:
+    """The rule for sine and cosine: a turning point lies inside where the slope changes sign."""
+
+    def rule(u: Interval) -> Interval:
+        narrow = u.hi - u.lo < HALF_TURN
+        a, b = np.where(narrow, u.lo, 0.0), np.where(narrow, u.hi, 0.0)
+        lo, hi = clip(outward(*_corners(f(a), f(b)), relative=LIBRARY_ERROR), -1.0, 1.0)
+        rises_at_a, rises_at_b = slope(a) > 0, slope(b) > 0
+        return Interval(
+            np.where(~narrow | (~rises_at_a & rises_at_b), -1.0, lo),
+            np.where(~narrow | (rises_at_a & ~rises_at_b), 1.0, hi),
+        )
+
+    return rule
+
+
+def tangent(u: Interval) -> Interval:
+    lo, hi = np.tan(u.lo), np.tan(u.hi)
+    return unbounded_unless((u.hi - u.lo < HALF_TURN) & (lo <= hi), outward(lo, hi, LIBRARY_ERROR))
+
+
+def log_abs_one_plus(f: Function) -> Rule:
+    """The rule for log|1 + u|, which falls to -inf at -1 and rises on both sides."""
+
+    def rule(u: Interval) -> Interval:
+        lo, hi = _corners(f(u.lo), f(u.hi))
+        return outward(np.where((u.lo < -1) & (u.hi > -1), -np.inf, lo), hi, LIBRARY_ERROR)
+
+    return rule
+
+
+def _truth(surely: Array, possibly: Array) -> Interval:
+    return Interval(np.multiply(surely, 1.0), np.multiply(possibly, 1.0))
+
+
+def less(a: Interval, b: Interval) -> Interval:
+    return _truth(a.hi < b.lo, a.lo < b.hi)
+
+
+def at_most(a: Interval, b: Interval) -> Interval:
+    return _truth(a.hi <= b.lo, a.lo <= b.hi)
+
+
+def equal(a: Interval, b: Interval) -> Interval:
+    return _truth((a.hi <= b.lo) & (b.hi <= a.lo), (a.lo <= b.hi) & (b.lo <= a.hi))
+
+
+def where(condition: Interval, a: Interval, b: Interval) -> Interval:
+    true, false = (condition.lo > 0) | (condition.hi < 0), (condition.lo == 0) & (condition.hi == 0)
+    return Interval(
+        np.where(true, a.lo, np.where(false, b.lo, np.minimum(a.lo, b.lo))),
+        np.where(true, a.hi, np.where(false, b.hi, np.maximum(a.hi, b.hi))),
+    )
+
+
+def jump(steps: Interval) -> Interval:
+    """The slope of a step function: zero unless it takes two values."""
+    size = np.where(steps.lo == steps.hi, 0.0, np.inf)
+    return Interval(-size, size)
+
+
+def sum_rows(u: Interval) -> Interval:
+    lo, hi = (end.sum(-1, keepdims=True) for end in u)
+    lo_size, hi_size = (np.abs(end).sum(-1, keepdims=True) for end in u)
+    return outward(lo - lo_size * PAIRWISE_ERROR, hi + hi_size * PAIRWISE_ERROR, absolute=0.0)

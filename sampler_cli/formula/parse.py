@@ -1,0 +1,360 @@
+"""Tokens to a syntax tree, by precedence climbing. What has two readings is refused, showing both."""
+
+import re
+from collections.abc import Collection
+from itertools import islice
+from typing import NamedTuple
+
+from sampler_cli.errors import BadInput
+from sampler_cli.formula import functions
+from sampler_cli.formula.syntax import (
+    AND,
+    ATOM,
+    COMPARISON,
+    COMPARISONS,
+    CONDITIONAL,
+    NOT,
+    OR,
+    POWER,
+    PRODUCT,
+    SIGN,
+    SUM,
+    Syntax,
+    error_at,
+    show,
+)
+from sampler_cli.formula.tokens import Token, is_name, plain_name, tokenize
+
+LONGEST_FORMULA = 200_000  # characters
+DEEPEST_NESTING = 120
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_STRENGTHS = {"if": CONDITIONAL, "?": CONDITIONAL, "or": OR, "&": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT}
+_STRENGTHS |= dict.fromkeys(COMPARISONS, COMPARISON)
+_OPERANDS = ("number", "name", "constant", "√", *_CLOSERS)
+_HEAD = re.compile(
+    r"""\s*(?: (?:\w+\s*(?:=|<-)\s*)? (?: (?:@|function)\s*\((?P<handle>[^()]*)\) | lambda\ (?P<lambda>[\w\s,]+): )
+             | \w+\s*(?:[(\[](?P<call>[\w\s,;|]*)[)\]]\s*)? (?::=|=(?!=)|∝) )""",
+    re.VERBOSE,
+)
+
+
+class Formula(NamedTuple):
+    source: str
+    syntax: Syntax
+    arguments: tuple[str, ...]  # named by a head such as f(x) =
+
+    def error(self, node: Syntax, message: str) -> BadInput:
+        return error_at(self.source, node.start, node.end, message)
+
+
+def parse(source: str, declared: Collection[str] = ()) -> Formula:
+    """`declared` are the names known to be values, which decides whether `a(b)` is a product."""
+    if len(source) > LONGEST_FORMULA:
+        raise BadInput(f"the formula has {len(source):,} characters, and the limit is {LONGEST_FORMULA:,}.")
+    head = _HEAD.match(source)
+    listed = re.split("[;|]", "".join(filter(None, head.groups())))[0].split(",") if head else []
+    arguments = tuple(plain_name(name.rstrip("_")) for name in map(str.strip, listed) if is_name(name))
+    tokens = [*tokenize(source, head.end() if head else 0), Token("end", "", len(source), len(source))]
+    return Formula(source, _Parser(source, tokens, {*declared, *arguments}).whole(), arguments)
+
+
+class _Parser:
+    def __init__(self, source: str, tokens: list[Token], declared: set[str]) -> None:
+        self.source, self.tokens, self.declared = source, tokens, declared
+        self.position = self.depth = 0
+        self.inside_bars = False
+        self.bare = {
+            token.text
+            for i, token in enumerate(tokens)
+            if token.kind == "name" and tokens[i + 1].kind not in (*_CLOSERS, "=") and not self._power_of_call(i)
+        }
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.position]
+
+    @property
+    def last(self) -> Token:
+        return self.tokens[self.position - 1]
+
+    def take(self) -> Token:
+        self.position += 1
+        return self.last
+
+    def error(self, place: Token | Syntax, message: str) -> BadInput:
+        return error_at(self.source, place.start, place.end, message)
+
+    def ambiguous(self, start: int, first: str, second: str) -> BadInput:
+        return error_at(self.source, start, self.last.end, f"this is ambiguous. Did you mean {first} or {second}?")
+
+    def node(self, kind: str, start: int, *args: Syntax, text: str = "") -> Syntax:
+        return Syntax(kind, start, self.last.end, args, text)
+
+    def whole(self) -> Syntax:
+        if self.next.kind == "end":
+            raise self.error(self.next, "the formula is empty.")
+        syntax = self.expression()
+        self.expect("end")
+        level = [syntax]
+        for _ in range(2 * DEEPEST_NESTING):  # a run of postfix signs nests without any bracket
+            level = [arg for node in level for arg in node.args]
+        if level:
+            raise self.too_deep(level[0])
+        return syntax
+
+    def too_deep(self, place: Token | Syntax) -> BadInput:
+        return self.error(place, f"the formula is nested too deeply: the limit is {DEEPEST_NESTING} levels.")
+
+    def expect(self, kind: str, opener: Token | None = None) -> None:
+        token = self.take()
+        if token.kind == kind:
+            return
+        if token.kind == ",":
+            raise self.error(token, "a comma only separates arguments. If it is a decimal comma, write 0.5 for 0,5.")
+        if token.kind == "=":
+            raise self.error(token, "'=' is not a comparison. Write == to compare, or give a value with --param.")
+        if opener and token.kind == "end":
+            raise self.error(opener, f"this '{opener.text}' needs a matching '{kind}'.")
+        if not opener and token.kind in _CLOSERS.values():
+            raise self.error(token, f"this '{token.text}' closes no bracket.")
+        raise self.error(token, f"expected {f'{kind!r}' if opener else 'an operator'} here, not '{token.text}'.")
+
+    def bar_opens(self) -> bool:
+        """Whether the next | begins an absolute value: so it does if its partner comes before any comparison."""
+        kinds = (token.kind for token in islice(self.tokens, self.position + 1, None))
+        ahead = next((i, kind) for i, kind in enumerate(kinds) if kind in ("|", "end", *COMPARISONS))
+        return ahead[1] == "|" and ahead[0] > 0
+
+    def at_operand(self) -> bool:
+        return self.next.kind in _OPERANDS or (self.next.kind == "|" and not self.inside_bars and self.bar_opens())
+
+    def strength(self) -> int:
+        if self.at_operand():
+            return PRODUCT
+        return OR if self.next.kind == "|" and not self.inside_bars else _STRENGTHS.get(self.next.kind, -1)
+
+    def expression(self, weakest: int = CONDITIONAL) -> Syntax:
+        self.depth += 1
+        if self.depth > DEEPEST_NESTING:
+            raise self.too_deep(self.next)
+        left = self.signed()
+        while (strength := self.strength()) >= weakest:
+            if strength == PRODUCT:
+                left = self.product(left)
+            elif strength == SUM:
+                left = self.sum(left)
+            elif strength == COMPARISON:
+                left = self.comparison(left)
+            elif strength == CONDITIONAL:
+                left = self.conditional(left)
+            else:
+                left = self.junction(left, strength)
+        self.depth -= 1
+        return left
+
+    def conditional(self, left: Syntax) -> Syntax:
+        word = self.take()
+        middle = self.expression(OR)
+        self.expect("else" if word.kind == "if" else ":", word)
+        test, yes = (middle, left) if word.kind == "if" else (left, middle)
+        return self.node("call", left.start, test, yes, self.expression(), text="where")
+
+    def condition(self, node: Syntax) -> Syntax:
+        if not node.is_condition:
+            raise self.error(node, "'and', 'or' and 'not' (&, |, ~) join comparisons, and this is not one.")
+        return node
+
+    def junction(self, left: Syntax, strength: int) -> Syntax:
+        operands = [self.condition(left)]
+        while self.strength() == strength:
+            if self.take().kind == "|" == self.next.kind and self.next.start == self.last.end:
+                self.take()
+            operands.append(self.condition(self.expression(strength + 1)))
+        return self.node("&" if strength == AND else "|", left.start, *operands)
+
+    def comparison(self, left: Syntax) -> Syntax:
+        links: list[Syntax] = []
+        while self.next.kind in COMPARISONS:
+            kind, right = self.take().kind, self.expression(SUM)
+            links.append(self.node(kind, left.start, left, right))
+            if len(links) > 1 and any(node.is_condition for node in left.walk()):  # it would be repeated
+                raise self.error(left, "the middle of a chain of comparisons cannot hold another comparison.")
+            left = right
+        return links[0] if len(links) == 1 else self.node("&", links[0].start, *links)
+
+    def sum(self, left: Syntax) -> Syntax:
+        terms = [left]
+        while self.next.kind in ("+", "-"):
+            sign, term = self.take(), self.expression(PRODUCT)
+            terms.append(term if sign.kind == "+" else self.node("negate", sign.start, term))
+        return self.node("+", left.start, *terms)
+
+    def product(self, left: Syntax) -> Syntax:
+        factors = [left]
+        while self.strength() == PRODUCT:
+            if self.next.kind in ("*", "/"):
+                sign, factor = self.take(), self.signed()
+                factors.append(factor if sign.kind == "*" else self.node("inverse", sign.start, factor))
+                continue
+            if self.next.kind == "number" or "\n" in self.source[self.last.end : self.next.start]:
+                raise self.error(self.next, "an operator is missing before this. For a product, write '*'.")
+            factors.append(self.signed())
+            if factors[-2].kind == "inverse":
+                top = show(self.node("*", left.start, *factors[:-2]))
+                bottom, last = show(factors[-2].args[0], POWER), show(factors[-1], POWER)
+                raise self.ambiguous(left.start, f"({top}/{bottom})*{last}", f"{top}/({bottom}*{last})")
+        return self.node("*", left.start, *factors)
+
+    def signed(self) -> Syntax:
+        """An operand with its signs, powers and factorials."""
+        sign = self.next
+        if sign.kind in ("+", "-"):
+            self.take()
+            operand = self.expression(SIGN)
+            return operand if sign.kind == "+" else self.node("negate", sign.start, operand)
+        if sign.kind in ("~", "!"):
+            self.take()
+            return self.node("~", sign.start, self.condition(self.expression(NOT if sign.text == "not" else SIGN)))
+        base = self.atom()
+        while self.next.kind in ("!", "superscript"):
+            if self.take().kind == "superscript":
+                base = self.node("**", sign.start, base, self.atom())
+            elif self.next.kind == "!":
+                raise self.error(self.next, "this is ambiguous: a double factorial is not read. Did you mean (k!)!?")
+            else:
+                base = self.node("call", sign.start, base, text="factorial")
+        return self.power(base, sign.start) if self.next.kind == "**" else base
+
+    def power(self, base: Syntax, start: int) -> Syntax:
+        self.take()
+        exponent = self.expression(SIGN)
+        whole, fixed_base = self.node("**", start, base, exponent), base.kind == "number" or base.text == "e"
+        if self.last.kind in _CLOSERS.values():
+            return whole
+        symbol, after = "*", self.tokens[min(self.position + 1, len(self.tokens) - 1)]
+        if self.at_operand():  # e^2x and x^2y have two readings; x^2 exp(-x), x^2(1-x) and x^2y^2 have one
+            touching, plain = self.next.start == self.last.end, after.kind not in ("**", "superscript", *_CLOSERS)
+            doubtful = touching and (fixed_base or (self.next.kind == "name" and plain))
+            doubtful |= base.text == "e" and self.last.kind == "number" and exponent.args[:1] != (base,) and plain
+        else:  # e^-x^2/2
+            symbol = "/"
+            doubtful = (
+                base.text == "e" and exponent.kind == "negate" and (self.next.kind, after.kind) == ("/", "number")
+            )
+            self.position += doubtful
+        if doubtful:
+            rest = symbol + show(self.expression(SIGN), POWER)
+            raise self.ambiguous(start, f"{show(base, ATOM)}**({show(exponent)}{rest})", f"({show(whole)}){rest}")
+        return whole
+
+    def atom(self) -> Syntax:
+        token = self.take()
+        if token.kind in ("number", "constant"):
+            return self.node(token.kind, token.start, text=token.text)
+        if token.kind == "name":
+            return self.name(token)
+        if token.kind == "√":
+            root = self.node("call", token.start, self.expression(SIGN), text="sqrt")
+            if self.at_operand() and self.last.kind not in _CLOSERS.values():
+                inner, rest = show(root.args[0]), show(self.expression(SIGN), POWER)
+                raise self.ambiguous(token.start, f"sqrt({inner}*{rest})", f"sqrt({inner})*{rest}")
+            return root
+        if token.kind not in (*_CLOSERS, "|"):
+            found = "the formula ends" if token.kind == "end" else f"'{token.text}' stands"
+            raise self.error(token, f"{found} where a number, a name or '(' is needed.")
+        outer, self.inside_bars = self.inside_bars, token.kind == "|"
+        inner_node = self.expression()
+        self.expect(_CLOSERS.get(token.kind, "|"), token)
+        self.inside_bars = outer
+        if token.kind == "|":
+            return self.node("call", token.start, inner_node, text="abs")
+        return inner_node._replace(start=token.start, end=self.last.end)
+
+    def _power_of_call(self, i: int) -> int:
+        """The number of tokens in the exponent of sin^2(x) or sin²(x) at token i; else 0."""
+        kinds = [token.kind for token in self.tokens[i + 1 : i + 6]]
+        if functions.lookup(self.tokens[i].text) and self.tokens[i].text not in self.declared:
+            for pattern in (["**", "number", "("], ["superscript", "(", "number", ")", "("]):
+                if kinds[: len(pattern)] == pattern:
+                    return len(pattern) - 1
+        return 0
+
+    def name(self, token: Token) -> Syntax:
+        name, function = token.text, functions.lookup(token.text)
+        is_value = name in self.declared or name in self.bare or name in ("pi", "e")
+        if function and self._power_of_call(self.position - 1):
+            self.take()
+            exponent = self.atom()
+            return self.node("**", token.start, self.call(token, function), exponent)
+        if self.next.kind not in ("(", "["):
+            if function and name not in self.declared and name not in ("gamma", "beta") and self.at_operand():
+                raise self.error(token, f"the argument of {name} needs parentheses: write {name}(...).")
+            return self.node("name", token.start, text=name)
+        if function and is_value and len(function.parameters) == 1:
+            raise self.error(
+                token,
+                f"'{name}' is ambiguous: it is both a function and a value here. For the product write {name}*(...), "
+                f"and for the function {function.name.upper() if name.islower() else function.name}(...).",
+            )
+        if function and not (is_value and not self.has_comma()):
+            return self.call(token, function)
+        inside = [t.kind for t in self.tokens[self.position + 1 : self.position + 3]]
+        if inside in (["number", ")"], ["number", "]"]):
+            raise self.error(token, f"indexing is not read. Give each variable its own name, such as {name}1.")
+        if not is_value:
+            raise self.error(token, _unknown_function(name))
+        return self.node("name", token.start, text=name)
+
+    def has_comma(self) -> bool:
+        """Whether the brackets that open next hold more than one argument."""
+        depth = 0
+        for token in islice(self.tokens, self.position, None):
+            depth += (token.kind in _CLOSERS) - (token.kind in _CLOSERS.values())
+            if depth == 0 or (depth == 1 and token.kind == ","):
+                return depth == 1
+        return False
+
+    def call(self, token: Token, function: functions.Function) -> Syntax:
+        opener, parameters = self.take(), function.parameters
+        outer, self.inside_bars = self.inside_bars, False
+        given: dict[str, Syntax] = {}
+        unnamed: list[Syntax] = []
+        while self.last is opener or (self.next.kind == "," and self.take()):
+            if self.next.kind == "name" and self.tokens[self.position + 1].kind == "=":
+                keyword, _ = self.take(), self.take()
+                if keyword.text not in parameters or keyword.text in given:
+                    raise self.error(keyword, f"'{keyword.text}=' does not fit {function.signature}.")
+                given[keyword.text] = self.expression()
+            else:
+                unnamed.append(self.expression())
+        self.expect(_CLOSERS[opener.kind], opener)
+        self.inside_bars = outer
+        count = len(given) + len(unnamed)
+        given |= zip([name for name in parameters if name not in given], unnamed, strict=False)
+        if count > len(parameters) or any(v is None and name not in given for name, v in parameters.items()):
+            raise self.error(self.node("call", token.start), self.wrong_count(function, count, opener))
+        args = [given.get(name) or self.node("number", token.start, text=f"{v:g}") for name, v in parameters.items()]
+        if function.name == "pow":
+            return self.node("**", token.start, *args)
+        return self.node("call", token.start, *args, text=function.name)
+
+    def wrong_count(self, function: functions.Function, count: int, opener: Token) -> str:
+        message = f"{function.signature} cannot take {count} argument{'s' * (count > 1)}."
+        comma = re.search(r"(\d+),(\d+)", self.source[opener.start : self.last.end])
+        if comma and count > len(function.parameters):
+            return f"{message} Is {comma[0]} two arguments, or a decimal comma? For the number, write {comma[1]}.{comma[2]}."
+        return message
+
+
+def _unknown_function(name: str) -> str:
+    from difflib import get_close_matches
+
+    if name.lower() == "sinc":
+        return "'sinc' is ambiguous. Did you mean sin(x)/x or sin(pi*x)/(pi*x)?"
+    if name.lower().startswith("bessel") and functions.lookup(f"{name[6:]}v"):
+        return f"the order of {name}'s arguments differs between languages. Write {name[6:].lower()}v(order, x)."
+    glued = [f"{name[:i]}*{name[i:]}" for i in (1, 2) if len(name) > i + 2 and functions.lookup(name[i:])]
+    if close := glued or get_close_matches(name.lower(), functions.NAMES, 1):
+        return f"unknown function '{name}'. Did you mean '{close[0]}'?"
+    return f"unknown function '{name}'. For a product, write {name}*(...); `sampler formulas` lists the functions."

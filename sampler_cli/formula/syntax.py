@@ -1,0 +1,68 @@
+"""A formula as it was typed: a tree with source positions, and its plain spelling."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sampler_cli.errors import BadInput
+
+# Of the source line shown under an error.
+SHOWN_WIDTH = 100
+
+# Binding strengths, shared by the parser and the printer.
+CONDITIONAL, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(10)
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+
+
+class Syntax(NamedTuple):
+    """`kind` is number, name, constant, call, +, *, negate, inverse, **, &, |, ~ or a comparison."""
+
+    kind: str
+    start: int
+    end: int
+    args: tuple["Syntax", ...] = ()
+    text: str = ""  # of a number, a name or a function
+
+    def walk(self) -> Iterator["Syntax"]:
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack.extend(reversed(node.args))
+
+    @property
+    def is_condition(self) -> bool:
+        return self.kind in (*COMPARISONS, "&", "|", "~")
+
+
+def error_at(source: str, start: int, end: int, message: str) -> BadInput:
+    """An error that shows its place in the source."""
+    first = max(0, start - SHOWN_WIDTH // 2) if len(source) > SHOWN_WIDTH else 0
+    line = "".join(char if char.isprintable() else " " for char in source[first : first + SHOWN_WIDTH])
+    marks = "^" * max(1, min(end, first + SHOWN_WIDTH) - start)
+    return BadInput(f"{message}\n  {line}\n  {' ' * (start - first)}{marks}")
+
+
+def show(node: Syntax, context: int = CONDITIONAL) -> str:
+    """The formula in the plainest notation, which reads back to the same meaning."""
+    kind, args, strength = node.kind, node.args, ATOM
+    if kind == "call":
+        text = f"{node.text}({', '.join([show(arg) for arg in args])})"
+    elif kind == "+":
+        rest = [f" - {show(a.args[0], PRODUCT)}" if a.kind == "negate" else f" + {show(a, PRODUCT)}" for a in args[1:]]
+        text, strength = show(args[0], SUM) + "".join(rest), SUM
+    elif kind == "*":
+        rest = [f"/{show(a.args[0], POWER)}" if a.kind == "inverse" else f"*{show(a, POWER)}" for a in args[1:]]
+        text, strength = show(args[0], PRODUCT) + "".join(rest), PRODUCT
+    elif kind == "negate":
+        text, strength = f"-{show(args[0], POWER)}", SIGN
+    elif kind == "**":
+        text, strength = f"{show(args[0], ATOM)}**{show(args[1], ATOM)}", POWER
+    elif kind == "~":
+        text, strength = f"~{show(args[0], ATOM)}", NOT
+    elif kind in COMPARISONS:
+        text, strength = f"{show(args[0], SUM)} {kind} {show(args[1], SUM)}", COMPARISON
+    elif args:
+        text, strength = f" {kind} ".join([show(arg, ATOM) for arg in args]), OR
+    else:
+        text = node.text
+    return f"({text})" if strength < context else text

@@ -1,0 +1,91 @@
+"""What the samplers of independent draws share: a run is a sequence of seeded blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.errors import BadInput
+from sampler_cli.stream.blocks import checked_count, checked_jobs, ordered_map, shard_rows
+from sampler_cli.stream.seeds import checked_seed
+
+# Rows with one key. Large enough that the rare slow draws of a block are worth a round of array calls.
+BLOCK = 2**18
+# Rows worked on at once within a block, so that the arrays stay in the processor's cache.
+STRIDE = 2**15
+# Blocks in one chunk of a Dask array: 32 MiB a column.
+DASK_BLOCKS = 16
+
+
+class IndependentSampler(ABC):
+    names: tuple[str, ...]
+    dtype: type[np.float64] | type[np.int64] = np.float64
+
+    @abstractmethod
+    def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
+        """Write the first len(out) rows of a block, in a run of n rows. They must not depend on len(out)."""
+
+    def sample(self, n: float, seed: int | None = None, jobs: int | None = None) -> Array:
+        """n draws: shape (n,) for one column, (n, d) for more. The same seed gives the same values for any jobs."""
+        n, seed = checked_count(n), checked_seed(seed)
+        out = self._empty(n)
+
+        def fill(block: int) -> None:
+            self._fill(out[block * BLOCK : (block + 1) * BLOCK], seed, block, n)
+
+        blocks = range(-(-n // BLOCK))
+        for _ in ordered_map(fill, blocks, min(checked_jobs(jobs), len(blocks))):
+            pass
+        return out
+
+    def blocks(
+        self,
+        n: float,
+        seed: int | None = None,
+        jobs: int | None = None,
+        shard: tuple[int, int] | None = None,
+        each: Callable[[Array], Any] | None = None,
+    ) -> Iterator[Any]:
+        """The same draws in pieces, in bounded memory. `shard=(K, N)` gives only part K of N.
+
+        With `each`, that function's result for each piece comes instead, worked out on the threads.
+        """
+        n = checked_count(n)
+        rows, seed = shard_rows(n, shard, seed), checked_seed(seed)
+
+        def piece(block: int) -> Any:
+            out = self._empty(min(BLOCK, rows.stop - block * BLOCK))
+            self._fill(out, seed, block, n)
+            out = out[max(0, rows.start - block * BLOCK) :]
+            return each(out) if each else out
+
+        blocks = range(rows.start // BLOCK, -(-rows.stop // BLOCK)) if rows else range(0)
+        return ordered_map(piece, blocks, min(checked_jobs(jobs), len(blocks)))
+
+    def to_dask(self, n: float, seed: int | None = None) -> Any:
+        """A lazy Dask array with the values of `sample(n, seed)`."""
+        try:
+            import dask
+            import dask.array
+        except ImportError:
+            raise BadInput('to_dask needs Dask. In the project\'s folder, try: pip install ".[dask]"') from None
+        n, seed, size = checked_count(n), checked_seed(seed), DASK_BLOCKS * BLOCK
+        lengths = (*[size] * (n // size), n % size) if n % size or not n else (size,) * (n // size)
+        template = self._empty(0)
+        # As one delayed object, the tables are sent to each worker once, not with every chunk.
+        shared = dask.delayed(self, traverse=False)
+        chunks = (lengths, *((width,) for width in template.shape[1:]))
+        return dask.array.map_blocks(_dask_chunk, shared, n, seed, chunks=chunks, dtype=self.dtype, meta=template)
+
+    def _empty(self, n: int) -> Array:
+        return np.empty((n,) if len(self.names) == 1 else (n, len(self.names)), self.dtype)
+
+
+def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, block_info: Any = None) -> Array:
+    start, stop = block_info[None]["array-location"][0]
+    out = sampler._empty(stop - start)
+    for offset in range(0, len(out), BLOCK):
+        sampler._fill(out[offset : offset + BLOCK], seed, (start + offset) // BLOCK, n)
+    return out

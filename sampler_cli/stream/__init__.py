@@ -1,0 +1,1 @@
+"""Seeded blocks of draws, in order and in parallel."""

@@ -1,0 +1,61 @@
+"""Splitting a run into blocks and shards, and working through them in order on several threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from sampler_cli.errors import BadInput
+
+MOST_ROWS = 10**15
+MOST_JOBS = 256
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def checked_count(n: float) -> int:
+    """A number of rows, which may be typed as a float such as 1e6."""
+    if isinstance(n, str) or not 0 <= n <= MOST_ROWS or n != int(n):
+        raise BadInput(f"the number of rows must be a whole number from 0 to 1e15, not {n!r}.")
+    return int(n)
+
+
+def checked_jobs(jobs: int | None) -> int:
+    """By default, the cores that this process may use."""
+    if jobs is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not 1 <= jobs <= MOST_JOBS:
+        raise BadInput(f"jobs must be from 1 to {MOST_JOBS}, not {jobs}.")
+    return jobs
+
+
+def shard_rows(n: int, shard: tuple[int, int] | None, seed: int | None) -> range:
+    """The rows of part K of N."""
+    if shard is None:
+        return range(n)
+    part, parts = shard
+    if not 1 <= part <= parts:
+        raise BadInput(f"there is no shard {part}/{parts}: parts count from 1 to N.")
+    if seed is None:
+        raise BadInput("a shard needs a seed, the same for every part.\nTry --seed 1")
+    return range(n * (part - 1) // parts, n * part // parts)
+
+
+def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:
+    """`map` on threads. It runs only a little ahead of its reader, so a slow reader costs no memory."""
+    if jobs <= 1:
+        yield from map(work, tasks)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # it brings in logging, which short runs can do without
+
+    tasks, pool = iter(tasks), ThreadPoolExecutor(jobs)
+    try:
+        pending = deque(pool.submit(work, task) for task in islice(tasks, jobs + 2))
+        while pending:
+            result = pending.popleft().result()
+            pending.extend(pool.submit(work, task) for task in islice(tasks, 1))
+            yield result
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,42 @@
+"""Numbers and intervals as messages, summaries and plots spell them."""
+
+import math
+
+
+def number_text(x: float, digits: int = 6) -> str:
+    return f"{x + 0.0:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def exp_text(log: float, digits: int = 6) -> str:
+    """exp(log), also where that is outside the float range."""
+    if abs(log) < 700 or not math.isfinite(log):
+        return number_text(math.exp(log), digits)
+    if abs(log) > 1e9:  # the log no longer holds any digits of the mantissa
+        return f"exp({number_text(log, 15)})"
+    exponent, fraction = divmod(log / math.log(10), 1)
+    return f"{10**fraction:.{min(digits, 15 - len(str(int(exponent))))}g}e{exponent:.0f}"
+
+
+def share_text(share: float) -> str:
+    return f"{100 * share:#.2g}".rstrip(".").replace("1.0e+02", "100") + "%" if share >= 1e-4 else number_text(share, 2)
+
+
+def simplest_between(lo: float, hi: float) -> float:
+    """The number with the fewest digits in [lo, hi]."""
+    if lo <= 0 <= hi:
+        return 0.0
+    middle = lo / 2 + hi / 2
+    return next((x for digits in range(1, 18) if lo <= (x := float(f"{middle:.{digits}g}")) <= hi), lo)
+
+
+def domain_text(lo: float, hi: float, digits: int = 15) -> str:
+    """As --domain takes it."""
+    return ":".join("" if math.isinf(end) else number_text(end, digits) for end in (lo, hi))
+
+
+def stretch_text(name: str, lo: float, hi: float) -> str:
+    digits = next((d for d in (6, 9, 12) if number_text(lo, d - 2) != number_text(hi, d - 2)), 17)
+    left, right = number_text(lo, digits), number_text(hi, digits)
+    if math.isinf(lo):
+        return f"all {name}" if math.isinf(hi) else f"{name} < {right}"
+    return f"{name} > {left}" if math.isinf(hi) else f"{left} < {name} < {right}"
