@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,11 +11,15 @@ import numpy as np
 from sampler_cli.arrays import EPS, Array
 from sampler_cli.density.core import Density
 from sampler_cli.errors import BadInput
-from sampler_cli.files.tables import read_table
+from sampler_cli.files.tables import read_table, reading
 from sampler_cli.formula import forms, interval, tree
 from sampler_cli.formula.interval import Interval
 from sampler_cli.formula.tokens import is_name, plain_name
 from sampler_cli.words import domain_text, number_text
+
+FEWEST_TO_SHOW_ORDER = 5  # fewer rows are too often in order by chance
+
+_DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|weights?|counts?", re.I)
 
 
 def as_column(values: Any, what: str) -> Array:
@@ -36,11 +41,17 @@ class DataColumns:
         self._headers = list(self._table.names if self._table else data)
         self.names = [_usable(str(header), i) for i, header in enumerate(self._headers)]
 
-    def __getitem__(self, name: str) -> Array:
-        if self.names.count(name) > 1:
-            raise BadInput(f"the data has two columns called '{name}'. Rename one.")
-        index = self.names.index(name)
-        return self._table.column(index) if self._table else as_column(self._data[self._headers[index]], f"'{name}'")
+    def select(self, wanted: Sequence[str]) -> dict[str, Array]:
+        """The columns whose names are among those wanted."""
+        used = {name: self.names.index(name) for name in wanted if name in self.names}
+        for name in used:
+            if self.names.count(name) > 1:
+                raise BadInput(f"the data has two columns called '{name}'. Rename one.")
+        if self._table is None:
+            return {name: as_column(self._data[self._headers[i]], f"'{name}'") for name, i in used.items()}
+        with reading(self._table.source):
+            self._table.reject_half_numbers(list(used.values()))
+        return {name: self._table.column(i) for name, i in used.items()}
 
 
 def _usable(header: str, index: int) -> str:
@@ -54,7 +65,15 @@ def read_points(source: Any, columns: Sequence[str | int] | None, discrete: bool
         table = read_table(source)
         picked = table.pick(columns, 2)
         x, f = map(table.column, picked)
-        name = _usable(table.names[picked[0]], 0).replace("column1", "x")
+        name = re.sub(r"^column\d+$", "x", _usable(table.names[picked[0]], 0))
+        if not columns and _looks_swapped(x, f, [table.names[i] for i in picked], discrete):
+            first, second = (i + 1 for i in picked)
+            raise BadInput(
+                "the table's second column looks like the points, and its first like the density.\n"
+                f"If so, try --columns {second},{first}; if not, --columns {first},{second}"
+            )
+    elif not isinstance(source, Sequence | np.ndarray) or len(source) != 2:
+        raise BadInput("a table is a path, or a pair of the points and the density at each.")
     else:
         name, x, f = "x", as_column(source[0], "a table's points"), as_column(source[1], "a table's values")
     if len(x) != len(f) or len(x) < 2 - discrete:
@@ -75,6 +94,16 @@ def read_points(source: Any, columns: Sequence[str | int] | None, discrete: bool
             "Keep one; for a jump, move one point slightly."
         )
     return name, points, values
+
+
+def _looks_swapped(x: Array, f: Array, names: list[str], discrete: bool) -> bool:
+    """Points tend to come in order and densities do not. But weights are often sorted, so theirs must step evenly."""
+    if [bool(_DENSITY_NAME.fullmatch(name)) for name in names] == [True, False] and names[1].lower() in ("x", "k"):
+        return True
+    steps, unordered = np.diff(f), (np.diff(x) > 0).any() and (np.diff(x) < 0).any()
+    if len(x) < FEWEST_TO_SHOW_ORDER or not (steps > 0).all():
+        return False
+    return bool(unordered and (not discrete or np.allclose(steps, steps[0])))
 
 
 def table_density(name: str, x: Array, f: Array, domain: tuple[float, float], discrete: bool) -> Density:

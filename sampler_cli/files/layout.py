@@ -55,7 +55,7 @@ def lines_of(text: str, first: int = 1) -> Iterator[str]:
 def _uncommented(line: str) -> str:
     if "#" in line:
         line = _TRAILING_COMMENT.sub("", line)
-    return "" if _COMMENT.match(line) else line
+    return "" if line.isspace() or _COMMENT.match(line) else line
 
 
 def split_rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
@@ -89,6 +89,8 @@ def find_layout(text: str) -> Layout:
     width = Counter(_width(row.cells) for row in rows[start:]).most_common(1)[0][0]
     if width > MOST_COLUMNS:
         raise BadInput(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}.\nPut each draw on its own line.")
+    if start == 1 and len(rows[0].cells) == width - 1 and re.match(r'"1"\s+[^"]', lines[rows[1].line - 1]):
+        rows[0].cells.insert(0, "")  # R's write.table gives its row numbers no name
     names, start = _header(rows, start, numeric, width, separator)
     head = rows[start:]
     names = names or _header_in_comment(lines[: head[0].line - 1], separator, width)
@@ -103,7 +105,7 @@ def _first_lines(text: str) -> list[str]:
     lines, rows, size = [], 0, 0
     for line in lines_of(text):
         lines.append(line)
-        if _uncommented(line).strip():
+        if _uncommented(line):
             rows, size = rows + 1, size + len(line)
         if rows >= HEAD_ROWS or size >= HEAD_CHARACTERS:
             break
@@ -170,15 +172,10 @@ def _surely_decimal_commas(rows: list[Row], start: int) -> bool:
 
 def _header(rows: list[Row], start: int, numeric: list[int], width: int, separator: str) -> tuple[list[str], int]:
     """The names, if any, and the row where the data begin. A faulty first row is data, so that it is reported."""
-    body = [row.cells for row in rows[start:]]
-    counted = counts_rows([cells[0] for cells in body[1:]])
-    if counted and body[0] == ["", *map(str, range(width - 1))]:  # pandas' names for unnamed columns
-        return [""] * width, start + 1
-    if start and rows[start - 1].cells == ["", "0"]:
-        return [""] * width, start
+    if rows[0].cells == ["", *map(str, range(width - 1))] and counts_rows([row.cells[0] for row in rows[1:]]):
+        return [""] * width, 1  # pandas numbers the columns that have no names
     above = [(i, row) for i, row in enumerate(rows[:start]) if not _RULE.fullmatch("|".join(row.cells))]
-    numbered = counts_rows([cells[0] for cells in body])
-    headers = [(i, names) for i, row in above if (names := _names(row.cells, numeric, width, separator, numbered))]
+    headers = [(i, names) for i, row in above if (names := _names(row.cells, numeric, width, separator))]
     if not headers:
         while above and _may_be_data(above[-1][1].cells, width):
             start = above.pop()[0]
@@ -205,12 +202,10 @@ def counts_rows(cells: list[str]) -> bool:
     return len(cells) > 1 and any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
 
 
-def _names(cells: list[str], numeric: list[int], width: int, separator: str, numbered: bool) -> list[str]:
+def _names(cells: list[str], numeric: list[int], width: int, separator: str) -> list[str]:
     """The cells as names for the columns, or none if they cannot be that."""
-    if separator == " ":  # a unit in brackets belongs to the name before it
-        cells = re.split(r"\n(?![(\[])", "\n".join(cells)) if len(cells) > width else cells
-        if numbered and len(cells) == width - 1 > 1:  # R gives its row numbers no name
-            cells = ["", *cells]
+    if separator == " " and len(cells) > width:  # a unit in brackets belongs to the name before it
+        cells = re.split(r"\n(?![(\[])", "\n".join(cells))
     if len(cells) < width or (separator == " " and len(cells) > width):
         return []
     over_numbers = [cells[i] for i in numeric if i < len(cells)]

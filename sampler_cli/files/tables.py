@@ -100,7 +100,7 @@ class Table:
         return values
 
     def pick(self, columns: Sequence[str | int] | None, count: int) -> list[int]:
-        """The indices of `count` columns, given by name or by number from 1, or else the only ones that can be meant."""
+        """The indices of `count` columns: those given by name or number, or else the only ones that can be meant."""
         with reading(self.source):
             return pick_columns(self.names, columns, count) if columns else self._evident_columns(count)
 
