@@ -181,7 +181,7 @@ def _parse_with_data(
 
     available = DataColumns(data)
     formula = parse(source, [*declared, *available.names])
-    columns = {name: available[name] for name in free_names(formula) if name in available.names}
+    columns = available.select(free_names(formula))
     if not columns:
         raise BadInput(f"the formula uses no column of --data. The columns are: {', '.join(available.names)}.")
     lengths = {len(column) for column in columns.values()}
