@@ -1,0 +1,16 @@
+"""Metropolis-Hastings on many chains at once, tuned and tested before the first row.
+
+Needs: a density in up to 200 variables. Costs: a warm-up of some hundred thousand evaluations, then a few for each row.
+Fails: by declining, when a pilot run does not mix. In several variables, a peak that no search finds is missed.
+Sources: Hastings (1970); Tierney (1994) for mixing kernels; Vehtari et al. (2021) for the diagnostics.
+
+    choices -> search (boxes, terms, climb) -> warmup (fitting, limits) -> pilot (gate) -> plan -> run
+
+All of them move chains with `kernels`, which see the density through `target` and `space`.
+"""
+
+from sampler_cli.methods.metropolis.modes import Mode
+from sampler_cli.methods.metropolis.run import Diagnostics, Estimates, Run
+from sampler_cli.methods.metropolis.sampler import Metropolis
+
+__all__ = ["Diagnostics", "Estimates", "Metropolis", "Mode", "Run"]
