@@ -1,4 +1,4 @@
-"""Array types, and the limits of 64-bit floats."""
+"""The array type, the limits of 64-bit floats, and two operations that NumPy lacks."""
 
 import sys
 from typing import Any
@@ -11,3 +11,15 @@ EPS = sys.float_info.epsilon
 LARGEST = sys.float_info.max
 SMALLEST = 5e-324
 LARGEST_INTEGER = 2.0**53
+
+
+def log_sum(logs: Array) -> float:
+    """log(sum(exp(logs)))."""
+    top = float(logs.max(initial=-np.inf))
+    return top + float(np.log(np.exp(logs - top).sum())) if np.isfinite(top) else top
+
+
+def runs(mask: Array) -> list[slice]:
+    """The stretches over which the mask is true."""
+    changes = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(map(slice, changes[::2], changes[1::2]))

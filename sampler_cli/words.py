@@ -1,6 +1,10 @@
 """Numbers and intervals as messages, summaries and plots spell them."""
 
 import math
+from collections.abc import Sequence
+
+# Items of a list that a line of text shows.
+LISTED = 4
 
 
 def number_text(x: float, digits: int = 6) -> str:
@@ -40,3 +44,14 @@ def stretch_text(name: str, lo: float, hi: float) -> str:
     if math.isinf(lo):
         return f"all {name}" if math.isinf(hi) else f"{name} < {right}"
     return f"{name} > {left}" if math.isinf(hi) else f"{left} < {name} < {right}"
+
+
+def support_text(name: str, support: Sequence[tuple[float, float]], discrete: bool = False) -> str:
+    """The first few stretches."""
+    texts = [
+        f"{number_text(lo, 15)}{'' if lo == hi else f' to {number_text(hi, 15)}'}"
+        if discrete
+        else stretch_text(name, lo, hi)
+        for lo, hi in support[:LISTED]
+    ]
+    return f"{name} = " * discrete + ", ".join(texts) + ", ..." * (len(support) > LISTED)

@@ -200,7 +200,7 @@ def _variables(
     if not names and len(free) == 1:
         return free
     if free:
-        first = next((name for name in (*names, *in_domain, "x", *free) if name in (*names, *free)))
+        first = next(name for name in (*names, *in_domain, "x", *free) if name in (*names, *free))
         others = [name for name in free if name != first]
         place = next(node for node in formula.syntax.walk() if node.kind == "name" and node.text == others[0])
         raise formula.error(

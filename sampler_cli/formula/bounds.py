@@ -11,7 +11,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.formula import interval, tree
-from sampler_cli.formula.elementary import TRUSTED, times_log
+from sampler_cli.formula.elementary import SUM_ROWS, TRUSTED, times_log
 from sampler_cli.formula.interval import Interval
 from sampler_cli.formula.tree import Node
 
@@ -25,7 +25,8 @@ def _operands(node: Node) -> Sequence[Node]:
 
 
 def _can_cancel(node: Node) -> bool:
-    return node.op in (tree.ADD, tree.MULTIPLY, tree.DIVIDE, times_log) and sum(bool(a.names) for a in node.args) > 1
+    combines = node.op in (tree.ADD, tree.MULTIPLY, tree.DIVIDE, times_log)
+    return node.op is SUM_ROWS or (combines and sum(bool(arg.names) for arg in node.args) > 1)
 
 
 class Bounds:

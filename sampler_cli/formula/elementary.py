@@ -185,16 +185,16 @@ def sum_rows(node: Node, count: int) -> Node:
         return sum_rows(node.args[0], count) / node.args[1]
     if node.op is tree.MULTIPLY and (common := [factor for factor in node.args if not factor.rows]):
         return tree.multiply(*common, sum_rows(tree.multiply(*(f for f in node.args if f.rows)), count))
-    return _SUM_ROWS(node)
+    return SUM_ROWS(node)
 
 
-_SUM_ROWS = _over_rows(
+SUM_ROWS = _over_rows(
     lambda u: u.sum(-1, keepdims=True), interval.sum_rows, lambda node, du: sum_rows(du, node.args[0].rows)
 )
 log_sum_rows = _over_rows(
     _log_sum_rows,
     interval.log_rising(_log_sum_rows, interval.PAIRWISE_ERROR),
-    lambda node, du: _SUM_ROWS(exp(minimum(node.args[0] - node, 0.0)) * du),
+    lambda node, du: SUM_ROWS(exp(minimum(node.args[0] - node, 0.0)) * du),
 )
 least_row = _over_rows(_least_row, exactly_rising(_least_row), step_slope)
 sign_of_rows = _over_rows(lambda signs: signs.prod(-1, keepdims=True), _sign_of_rows, step_slope)

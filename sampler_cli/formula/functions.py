@@ -26,6 +26,11 @@ class Function(NamedTuple):
         return self.signature.partition("(")[0]
 
     @property
+    def description(self) -> str:
+        also = f"also {', '.join(self.aliases.split())}" if self.aliases else ""
+        return "; ".join(filter(None, [self.rule if isinstance(self.rule, str) else self.meaning, also]))
+
+    @property
     def parameters(self) -> dict[str, float | None]:
         """Each parameter, with its default if it has one."""
         pairs = (item.partition("=") for item in self.signature[:-1].partition("(")[2].split(", "))

@@ -1,15 +1,18 @@
 """What the samplers of independent draws share: a run is a sequence of seeded blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.errors import BadInput
 from sampler_cli.stream.blocks import checked_count, checked_jobs, ordered_map, shard_rows
 from sampler_cli.stream.seeds import checked_seed
+
+if TYPE_CHECKING:
+    from sampler_cli.density import Density
 
 # Rows with one key. Large enough that the rare slow draws of a block are worth a round of array calls.
 BLOCK = 2**18
@@ -41,25 +44,16 @@ class IndependentSampler(ABC):
         return out
 
     def blocks(
-        self,
-        n: float,
-        seed: int | None = None,
-        jobs: int | None = None,
-        shard: tuple[int, int] | None = None,
-        each: Callable[[Array], Any] | None = None,
-    ) -> Iterator[Any]:
-        """The same draws in pieces, in bounded memory. `shard=(K, N)` gives only part K of N.
-
-        With `each`, that function's result for each piece comes instead, worked out on the threads.
-        """
+        self, n: float, seed: int | None = None, jobs: int | None = None, shard: tuple[int, int] | None = None
+    ) -> Iterator[Array]:
+        """The same draws in pieces, in bounded memory. `shard=(K, N)` gives only part K of N."""
         n = checked_count(n)
         rows, seed = shard_rows(n, shard, seed), checked_seed(seed)
 
-        def piece(block: int) -> Any:
+        def piece(block: int) -> Array:
             out = self._empty(min(BLOCK, rows.stop - block * BLOCK))
             self._fill(out, seed, block, n)
-            out = out[max(0, rows.start - block * BLOCK) :]
-            return each(out) if each else out
+            return out[max(0, rows.start - block * BLOCK) :]
 
         blocks = range(rows.start // BLOCK, -(-rows.stop // BLOCK)) if rows else range(0)
         return ordered_map(piece, blocks, min(checked_jobs(jobs), len(blocks)))
@@ -81,6 +75,13 @@ class IndependentSampler(ABC):
 
     def _empty(self, n: int) -> Array:
         return np.empty((n,) if len(self.names) == 1 else (n, len(self.names)), self.dtype)
+
+
+def value_type(density: "Density") -> type[np.float64] | type[np.int64]:
+    """Integers for a mass function, unless it is a table on other points."""
+    labels = density.labels
+    whole = labels is None or bool(np.all((labels == np.floor(labels)) & (np.abs(labels) <= LARGEST_INTEGER)))
+    return np.int64 if density.discrete and whole else np.float64
 
 
 def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, block_info: Any = None) -> Array:

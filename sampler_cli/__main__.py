@@ -1,0 +1,3 @@
+from sampler_cli.cli.main import main
+
+main()

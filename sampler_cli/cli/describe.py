@@ -1,0 +1,96 @@
+import math
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sampler_cli.cli.facts import bounds_line, density_lines
+from sampler_cli.cli.options import Command, density_request, formula_options, plot_option, table_options
+from sampler_cli.cli.run import aligned, json_bytes, open_outputs
+from sampler_cli.words import LISTED, exp_text, number_text
+
+if TYPE_CHECKING:
+    from sampler_cli.survey.description import Description
+    from sampler_cli.survey.distribution import Distribution
+
+SKETCH_WIDTH, SKETCH_HEIGHT = 64, 4
+MOST_DIGITS = 10
+_BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ...::::#"
+
+
+@click.command(cls=Command, short_help="The normalising constant, support, modes, moments and quantiles.")
+@formula_options
+@table_options
+@click.option("--quantile", "quantiles", type=float, multiple=True, metavar="P", help="Such as 0.95. Repeatable.")
+@click.option("--json", is_flag=True, help="Print JSON, with every digit.")
+@plot_option("--plot", "The normalised density, as PNG, SVG or PDF.")
+def describe(**options: Any) -> None:
+    """What is C? The normalising constant of a density, with its support, modes, moments and quantiles.
+
+    \b
+    Example:
+      sampler describe --density "t**-3.5*exp(-1/(2*t))" --domain 0: --quantile 0.95
+    """
+    with open_outputs(options | {"output": "-"}) as outputs:
+        from sampler_cli.survey import description
+
+        found = description.describe(
+            quantiles=options["quantiles"] or description.USUAL_QUANTILES, **density_request(options)
+        )
+        if options["plot"]:
+            with outputs.plotting() as (file, kind):
+                from sampler_cli.plots.histogram import histogram_for, plot_histogram
+
+                plot_histogram(file, kind, histogram_for(found.distribution, 10**6), found.distribution)
+        text = json_bytes(found.as_dict()) if options["json"] else _text(found).encode(sys.stdout.encoding, "replace")
+        outputs.file("output").write(text)
+
+
+def _text(found: "Description") -> str:
+    survey, error = found.distribution.survey, found.normalizer_error
+    digits = int(min(MOST_DIGITS, max(2, -math.log10(error))))
+    # Far from zero, a position needs more digits before it shows the spread.
+    quartiles = found.distribution.ppf([0.25, 0.75])
+    offset = abs(quartiles[0]) / (quartiles[1] - quartiles[0]) if quartiles[1] > quartiles[0] else 0.0
+    places = min(17, digits + int(math.log10(1 + offset)))
+    modes = ", ".join(number_text(x, places) for x in found.modes[: 2 * LISTED])
+    more = f", ... ({len(found.modes)} in all)" * (len(found.modes) > 2 * LISTED)
+    lines = [
+        *density_lines(survey),
+        ("C", f"{exp_text(found.log_normalizer, digits)} (relative error {number_text(error, 1)})"),
+        ("log C", number_text(found.log_normalizer, min(17, digits + int(math.log10(1 + abs(found.log_normalizer)))))),
+        ("mode" + "s" * (len(found.modes) > 1), modes + more or "none: the top is flat"),
+        ("mean", "does not exist" if found.mean is None else number_text(found.mean, places)),
+        ("sd", "does not exist" if found.sd is None else number_text(found.sd, digits)),
+        *((f"{100 * q['p']:.10g}%", number_text(q["x"], places)) for q in found.quantiles),
+        ("quantiles", f"within {number_text(found.quantile_error, 1)} in probability"),
+        bounds_line(survey),
+    ]
+    return f"{aligned(lines)}\n\n{_sketch(found.distribution)}\n"
+
+
+def _sketch(distribution: "Distribution") -> str:
+    """The mass in equal steps along the axis that a plot would have, so that no needle falls between columns."""
+    import numpy as np
+
+    from sampler_cli.diagnostics.histogram import Histogram
+
+    windows = Histogram(distribution.ppf, 1).windows
+    width = SKETCH_WIDTH // len(windows)
+    edges = [window.spaced(width + 1) for window in windows]
+    if distribution.density.discrete:  # the first value belongs to the first column
+        edges = [np.r_[np.nextafter(row[0], -np.inf), row[1:]] for row in edges]
+    masses = [np.diff(distribution.cdf(row)) for row in edges]
+    bars = _BARS if sys.stdout.encoding.lower().startswith("utf") else _ASCII_BARS
+    eighths = [np.ceil(mass / max(map(np.max, masses)) * 8 * SKETCH_HEIGHT - 0.1).astype(int) for mass in masses]
+    rows = [
+        [("".join(bars[level] for level in np.clip(heights - 8 * row, 0, 8))) for heights in eighths]
+        for row in reversed(range(SKETCH_HEIGHT))
+    ]
+    labels = []
+    for window in windows:
+        lo, hi = window.edges[0], window.edges[-1]
+        left, right = (number_text(x, 3 + int(math.log10(1 + abs(lo) / (hi - lo)))) for x in (lo, hi))
+        middle = "" if window.scale == "linear" else f"({window.scale} scale)"
+        labels.append(left + middle.center(width - len(left) - len(right)) + right)
+    return "\n".join(" | ".join(row).rstrip() for row in (*rows, labels))

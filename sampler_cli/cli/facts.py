@@ -1,0 +1,43 @@
+"""What a summary and a report say about a surveyed density."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from sampler_cli.cli.run import shortened
+from sampler_cli.words import LISTED, share_text, support_text
+
+if TYPE_CHECKING:
+    from sampler_cli.survey.survey import Survey
+
+# A share of the mass below this is worded as nothing: a 53-bit uniform could never reach it.
+UNREACHABLE = 1e-20
+
+
+def density_lines(survey: "Survey") -> list[tuple[str, str]]:
+    density = survey.density
+    return [
+        ("density", shortened(density.text)),
+        ("support", support_text(survey.name, survey.support, density.discrete)),
+    ]
+
+
+def bounds_line(survey: "Survey") -> tuple[str, str]:
+    """What is proven, and what is only estimated."""
+    estimates = sorted(survey.estimates, key=lambda estimate: -estimate.share)
+    places = [estimate.where for estimate in estimates[:LISTED]] + ["and more"] * (len(estimates) > LISTED)
+    share = math.fsum(estimate.share for estimate in estimates)
+    if not estimates:
+        return "bounds", "proven"
+    mass = share_text(share) if share > UNREACHABLE else f"under {UNREACHABLE:g}"
+    return "bounds", f"proven, but estimated for {mass} of the mass: {', '.join(places)}"
+
+
+def survey_record(survey: "Survey") -> dict[str, Any]:
+    return {
+        "formula": survey.density.text,
+        "support": survey.support,
+        "cells": len(survey.cells.a),
+        "gap": survey.gap,
+        "rounding": survey.rounding,
+        "estimated": [estimate._asdict() for estimate in survey.estimates],
+    }

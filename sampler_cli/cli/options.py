@@ -1,0 +1,146 @@
+"""The options that commands share. Nothing here imports NumPy, so help and usage errors come at once."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from sampler_cli.errors import BadInput
+
+PLOT_KINDS = ("png", "svg", "pdf")
+
+Decorated = TypeVar("Decorated", bound=Callable[..., Any])
+
+
+class Command(click.Command):
+    """Explains the two slips that a shell or a Makefile makes: a formula in pieces, and a value that is missing."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [param for param in self.params if isinstance(param, click.Option)]
+        flags = {name for option in options for name in option.opts}
+        valued = {name for option in options if not option.is_flag for name in option.opts}
+        for name, value in zip(args, args[1:], strict=False):
+            if name in valued and (value in flags or not value) and not ctx.resilient_parsing:
+                ctx.fail(f"{name} needs a value, and got {value or 'an empty one'}. Is a shell or Make variable empty?")
+        try:
+            extra = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if error.option_name.startswith("--") or not {"--density", "--log-density"} & {*args}:
+                raise
+            extra = [error.option_name]
+        if extra and not ctx.resilient_parsing:
+            ctx.fail(f'unexpected {extra[0]!r}. A formula goes in quotes after its option: --density "exp(-x**2/2)"')
+        return extra
+
+
+class Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """A whole number, which may be typed as 1e6 or 1_000_000."""
+
+    name = "count"
+
+    def __init__(self, least: int = 0, most: float = 1e15) -> None:
+        self.least, self.most = least, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            number = float(value)
+        except ValueError:
+            number = float("nan")
+        if not (self.least <= number <= self.most and number.is_integer()):
+            self.fail(f"{value!r} is not a whole number from {self.least} to {self.most:g}.", param, ctx)
+        return int(number)
+
+
+def plot_kind(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower()
+
+
+def _plot_path(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    if path is not None and plot_kind(path) not in PLOT_KINDS:
+        raise click.BadParameter(f"{path!r} must end in .png, .svg or .pdf, which picks the format.")
+    return path
+
+
+def _shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text or "")
+    if text is not None and not match:
+        raise click.BadParameter(f"{text!r} is not K/N, such as 2/8.")
+    return (int(match[1]), int(match[2])) if match else None
+
+
+FILE = click.Path(allow_dash=True, readable=False)  # for completion; opening it gives the better messages
+
+
+def plot_option(name: str, help: str) -> Callable[[Decorated], Decorated]:
+    return click.option(name, type=FILE, metavar="FILE", callback=_plot_path, help=help)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
+    def decorate(command: Decorated) -> Decorated:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+param_option = click.option(
+    "--param", "params", multiple=True, metavar="NAME=VALUE", help="A constant of the formula. Repeatable."
+)
+formula_options = _together(
+    click.option("--density", metavar="FORMULA", help="The density, up to a constant. @FILE reads it from a file."),
+    click.option("--log-density", metavar="FORMULA", help="Its logarithm, instead."),
+    click.option("--domain", multiple=True, metavar="[NAME=]LO:HI", help="Such as 0:1, 0: or -pi:pi. Repeatable."),
+    param_option,
+    click.option("--vars", metavar="X,Y", help="The variables, in column order. Needed only for several."),
+    click.option("--data", type=FILE, metavar="FILE", help="Columns for use inside sum(...) and prod(...)."),
+)
+table_options = _together(
+    click.option("--table", type=FILE, metavar="FILE", help="Points (x, f) joined by straight lines, for a formula."),
+    click.option("--columns", metavar="A,B", help="Which columns to read, by name or number."),
+    click.option("--discrete", is_flag=True, help="A mass function on the integers, or weights on a table's points."),
+)
+output_options = _together(
+    click.option("-n", type=Count(), default=1000, show_default=True, metavar="N", help="Rows, such as 1000 or 1e6."),
+    click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="S", help="Without it, a fresh one is shown."),
+    click.option("-o", "--output", type=FILE, default="-", metavar="FILE", help="Default: standard output."),
+    click.option("--format", type=click.Choice(["csv", "npy"]), help="Default: by the suffix, else csv."),
+    click.option("--no-header", is_flag=True, help="Leave out the CSV header."),
+    plot_option("--plot", "A histogram of the draws, as PNG, SVG or PDF."),
+    click.option("--report", type=FILE, metavar="FILE", help="A JSON record: request, seed, versions, diagnostics."),
+    click.option("-j", "--jobs", type=Count(1, 256), metavar="N", help="Threads. Default: the usable cores."),
+    click.option("--shard", callback=_shard, metavar="K/N", help="Only part K of N of the run. Needs --seed."),
+    click.option("-q", "--quiet", is_flag=True, help="No summary or progress."),
+)
+
+
+def _formula_file(text: str | None) -> str | None:
+    """`@(` begins a MATLAB handle; any other `@` names a file."""
+    return text[1:] if text and text.startswith("@") and not text[1:].lstrip().startswith("(") else None
+
+
+def input_files(options: dict[str, Any]) -> dict[str, str]:
+    """The files that a command reads, by the option that names each."""
+    paths = {f"--{name}": options.get(name) for name in ("table", "data")}
+    paths |= {f"--{name.replace('_', '-')}": _formula_file(options.get(name)) for name in ("density", "log_density")}
+    return {option: path for option, path in paths.items() if path}
+
+
+def density_request(options: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of the Python API that say which density."""
+    keys = ("density", "log_density", "table", "columns", "domain", "params", "vars", "data", "discrete")
+    request = {key: options[key] for key in keys if options.get(key)}
+    if list(input_files(options).values()).count("-") > 1:
+        raise BadInput("only one input can come from standard input.")
+    for key in ("density", "log_density"):
+        if path := _formula_file(request.get(key)):
+            from sampler_cli.files.tables import decode, read_bytes
+
+            request[key] = decode(read_bytes(path))
+    if "columns" in request:
+        request["columns"] = request["columns"].split(",")
+    return request

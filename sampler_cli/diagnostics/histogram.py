@@ -1,0 +1,109 @@
+"""Bins that suit a distribution, chosen from its quantiles, and counts gathered block by block.
+
+Far-apart peaks each get a window of their own. Heavy tails and many decades get a stretched axis.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+
+# The share of the mass left out at each end, and the finest share that can earn a window.
+TRIMMED = 5e-4
+# A linear axis is too crowded if the range shown is this many times that of the middle half.
+CROWDED = 30.0
+# A positive variable whose quartiles differ by this factor spans decades.
+DECADES = 50.0
+# A gap is cut out if it is this many times as wide as the windows on both sides together.
+WIDE_GAP = 8.0
+MOST_WINDOWS = 4
+MOST_BARS = 150
+
+_LEVELS = np.linspace(TRIMMED, 1 - TRIMMED, 1000)
+
+
+class Window(NamedTuple):
+    edges: Array
+    scale: str = "linear"  # or "log", or "asinh"
+    knee: float = 1.0  # where an asinh axis turns from linear to logarithmic
+
+    def spaced(self, count: int) -> Array:
+        """Points from end to end, evenly spaced on this axis."""
+        lo, hi = self.edges[0], self.edges[-1]
+        if self.scale == "log":
+            return np.geomspace(lo, hi, count)
+        if self.scale == "asinh":
+            return np.asarray(self.knee * np.sinh(np.linspace(*np.arcsinh([lo / self.knee, hi / self.knee]), count)))
+        return np.linspace(lo, hi, count)
+
+
+class Histogram:
+    """`ppf` gives quantiles. `points`, for a discrete variable, is "integers" or the values that it takes."""
+
+    def __init__(self, ppf: Callable[[Array], Array], n: int, points: Array | str | None = None) -> None:
+        self.discrete, self.n = points is not None, 0
+        quantiles, (lowest, highest) = ppf(_LEVELS), ppf(np.array([0.0, 1.0]))
+        groups = _groups(quantiles) if points is None or np.ptp(quantiles) > MOST_BARS else [quantiles]
+        bins = int(np.clip(3 * n ** (1 / 3), 10, MOST_BARS) / len(groups) ** 0.5)
+        self.windows = [_window(group, lowest, highest, bins) for group in groups]
+        if points is not None:
+            self.windows = [_between_points(window, points) for window in self.windows]
+        self.counts = [np.zeros(len(window.edges) - 1, np.int64) for window in self.windows]
+
+    def add(self, values: Array) -> None:
+        self.n += len(values)
+        for window, counts in zip(self.windows, self.counts, strict=True):
+            counts += np.histogram(values, window.edges)[0]
+
+    @property
+    def unseen(self) -> int:
+        return self.n - int(sum(counts.sum() for counts in self.counts))
+
+
+def _groups(quantiles: Array) -> list[Array]:
+    """The quantiles, split at the few gaps that dwarf everything else."""
+    gaps = np.diff(quantiles)
+    inner = 4 + np.argsort(-gaps[4:-4], kind="stable")  # a group needs a few quantiles to have a width
+    for count in range(MOST_WINDOWS - 1, 0, -1):
+        cuts = np.sort(inner[:count])
+        groups = np.split(quantiles, cuts + 1)
+        widths = np.array([np.ptp(group) for group in groups])
+        if min(map(len, groups)) > 4 and (gaps[cuts] > WIDE_GAP * (widths[:-1] + widths[1:])).all():
+            return groups
+    return [quantiles]
+
+
+def _window(quantiles: Array, lowest: float, highest: float, bins: int) -> Window:
+    lo, first, median, third, hi = (quantiles[int(p * (len(quantiles) - 1))] for p in (0, 0.25, 0.5, 0.75, 1))
+    spread = third - first or hi - lo or abs(lo) or 1.0
+    if lo > 0 and (third > DECADES * first or (hi - lo > CROWDED * spread and hi > DECADES * lo)):
+        window = Window(np.array([lo, hi]), "log")
+    elif hi - lo > CROWDED * spread and abs(median) < CROWDED * spread:
+        window = Window(np.array([lo, hi]), "asinh", 10.0 ** np.round(np.log10(spread / 2)))
+    else:
+        lo, hi = max(lo, median - CROWDED / 2 * spread), min(hi, median + CROWDED / 2 * spread)
+        margin = (hi - lo or spread) * max(0.06, 3 / len(quantiles))
+        ends = (max(lo - margin, lowest), min(hi + margin, highest))
+        window = Window(np.array(ends if ends[0] < ends[1] else (lo - margin, hi + margin)))
+    return window._replace(edges=np.unique(window.spaced(bins + 1)))
+
+
+def _between_points(window: Window, points: Array | str) -> Window:
+    """Edges halfway between values: a bar for each if they are few, else bins of whole values."""
+    lo, hi = window.edges[0], window.edges[-1]
+    if isinstance(points, str):
+        lo, hi = np.ceil(lo), np.floor(hi)
+        if window.scale == "linear" or hi - lo < MOST_BARS:
+            step = 1 if hi - lo < MOST_BARS else np.ceil((hi - lo) / len(window.edges))
+            return Window(np.arange(lo, hi + step + 1, step) - 0.5)
+        return window._replace(edges=np.unique(np.r_[np.round(window.edges), hi + 1]) - 0.5)
+    gaps = np.diff(points) if len(points) > 1 else np.ones(1)
+    halfway = np.r_[points[0] - gaps[0] / 2, points[:-1] + np.diff(points) / 2, points[-1] + gaps[-1] / 2]
+    first, last = np.searchsorted(points, lo), np.searchsorted(points, hi, side="right")
+    picked = (
+        np.arange(first, last + 1) if last - first <= MOST_BARS else np.r_[np.searchsorted(points, window.edges), last]
+    )
+    edges = halfway[np.unique(picked)]
+    return window._replace(edges=edges) if edges[0] > 0 or window.scale != "log" else Window(edges)

@@ -1,0 +1,53 @@
+"""Draws as CSV or NPY, a block at a time."""
+
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from sampler_cli.arrays import Array
+
+# Values turned into text at once: the text then stays in the processor's cache.
+TEXT_CHUNK = 2**14
+
+
+class NpyWriter:
+    def __init__(self, file: BinaryIO, names: Sequence[str], rows: int, dtype: type) -> None:
+        shape = (rows,) if len(names) == 1 else (rows, len(names))
+        npy.write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
+        self._file = file
+
+    def write(self, block: Array) -> None:
+        self._file.write(np.ascontiguousarray(block).data)
+
+
+class CsvWriter:
+    """Each value is the shortest text that reads back to it. The first `counters` columns hold whole numbers."""
+
+    def __init__(self, file: BinaryIO, header: Sequence[str] | None, counters: int = 0) -> None:
+        self._file, self._counters = file, counters
+        if header:
+            file.write(",".join(header).encode() + b"\n")
+
+    def write(self, block: Array) -> None:
+        step = max(1, TEXT_CHUNK // (block[:1].size or 1))
+        for start in range(0, len(block), step):
+            self._file.write(_text(block[start : start + step], self._counters).data)
+
+
+def _text(rows: Array, counters: int) -> Array:
+    import orjson
+
+    values = np.ascontiguousarray(rows).ravel()
+    if not np.isfinite(values).all():  # orjson would write null
+        raise ValueError("a draw is not finite")
+    # "[1.5,2.5,3.5,4.5]" becomes "1.5,2.5\n3.5,4.5\n".
+    text = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    text[-1] = ord(",")
+    if rows.ndim == 1:
+        text -= (text == ord(",")).view(np.uint8) * np.uint8(ord(",") - ord("\n"))
+        return text
+    ends = np.flatnonzero(text == ord(",")).reshape(rows.shape)
+    text[ends[:, -1]] = ord("\n")
+    return np.delete(text, (ends[:, :counters, None] - (1, 2)).ravel()) if counters else text  # drops each ".0"

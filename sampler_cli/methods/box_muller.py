@@ -1,0 +1,129 @@
+"""The Box-Muller transform: with r = sqrt(-2 log u) and a uniform angle, r cos and r sin are independent normals.
+
+Needs: a mean and a standard deviation, or a formula that is Gaussian.
+Cost: one logarithm, root and tangent for two draws.
+Fails: by refusing any other density. A 53-bit uniform reaches 8.57 standard deviations, beyond which lies 1e-17.
+Source: Box and Muller (1958).
+"""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.errors import BadInput, Declined, SamplerError
+from sampler_cli.methods.independent import STRIDE, IndependentSampler
+from sampler_cli.stream.seeds import generator
+from sampler_cli.words import simplest_between, support_text
+
+if TYPE_CHECKING:
+    from sampler_cli.density import DensityOptions
+    from sampler_cli.survey.distribution import Distribution
+
+FURTHEST = 9.0  # standard deviations, more than any draw reaches
+# The float spacing, in standard deviations, at which one float would carry 1% of the mass.
+COARSEST = 0.025
+# The share of the mass by which a formula may differ from the normal, beyond its own rounding.
+GAUSSIAN_TOLERANCE = 1e-11
+
+_RADIUS, _ANGLE = range(2)
+_USE_ROU = "Try `sampler rou` with the same options: it takes any density."
+
+
+class BoxMuller(IndependentSampler):
+    """Normal draws."""
+
+    def __init__(
+        self,
+        density: str | None = None,
+        *,
+        mean: float | None = None,
+        std: float | None = None,
+        **options: "Unpack[DensityOptions]",
+    ) -> None:
+        self.names = ("x",)
+        self.mean, self.std = 0.0 if mean is None else float(mean), 1.0 if std is None else float(std)
+        if density is not None or options.get("log_density") is not None:
+            if mean is not None or std is not None:
+                raise BadInput("give either a density or --mean and --std, not both.")
+            self.distribution = _surveyed(density, options)
+            self.names, (self.mean, self.std) = self.distribution.density.names, _gaussian(self.distribution)
+        elif any(options.values()):
+            raise BadInput(
+                "without a density, box-muller takes only --mean and --std.\nTo cut the normal, try `sampler rou`."
+            )
+        if not (math.isfinite(self.mean) and 0 < self.std < math.inf):
+            raise BadInput(
+                f"--mean must be finite, and --std finite and above zero, not {self.mean:g} and {self.std:g}."
+            )
+        if math.isinf(abs(self.mean) + 2 * FURTHEST * self.std) or math.ulp(self.mean) > COARSEST * self.std:
+            raise Declined(
+                "64-bit floats cannot carry a normal this narrow or this wide.\nTry other units, or --mean 0"
+            )
+
+    @cached_property
+    def distribution(self) -> "Distribution":
+        """The normalised density, with `pdf`, `cdf` and `ppf`."""
+        shifted = f"(x {'+' if self.mean < 0 else '-'} {abs(self.mean):.15g})" if self.mean else "x"
+        return _surveyed(f"exp(-({shifted}/{self.std:.15g})**2/2)" if self.std != 1 else f"exp(-{shifted}**2/2)", {})
+
+    def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
+        radii, angles = generator(seed, _RADIUS, block), generator(seed, _ANGLE, block)
+        buffers = np.empty((3, min(STRIDE, (len(out) + 1) // 2)))
+        for start in range(0, len(out), 2 * STRIDE):
+            z = out[start : start + 2 * STRIDE]
+            r, t, d = buffers[:, : (len(z) + 1) // 2]
+            transform(radii.random(out=r), angles.random(out=t), d, z)
+            if self.std != 1:
+                z *= self.std
+            if self.mean:
+                z += self.mean
+
+
+def transform(r: Array, t: Array, d: Array, out: Array) -> None:
+    """Turn the uniforms in r and t into pairs of normals, in place; d is scratch space.
+
+    With t = tan(angle/2) and d = 2r/(1 + t**2), r cos is d - r and r sin is d*t: one call in place of two.
+    """
+    np.subtract(1.0, r, out=r)  # a uniform may be 0, but never 1
+    np.log(r, out=r)
+    r *= -2.0
+    np.sqrt(r, out=r)
+    t *= math.pi
+    np.tan(t, out=t)
+    np.square(t, out=d)
+    d += 1.0
+    np.divide(r, d, out=d)
+    d += d
+    np.subtract(d, r, out=out[0::2])
+    np.multiply(d[: len(out) // 2], t[: len(out) // 2], out=out[1::2])
+
+
+def _surveyed(formula: str | None, options: "DensityOptions") -> "Distribution":
+    from sampler_cli.density import make_density
+    from sampler_cli.survey.distribution import Distribution
+
+    density = make_density(formula, **options)
+    if density.discrete or any(math.isfinite(end) for ends in density.domain for end in ends):
+        raise BadInput(f"box-muller draws from the whole normal, which this domain would cut.\n{_USE_ROU}")
+    try:
+        return Distribution(density)
+    except SamplerError as error:
+        raise type(error)(f"{error}\nA density that is not Gaussian needs `sampler rou`.") from None
+
+
+def _gaussian(distribution: "Distribution") -> tuple[float, float]:
+    """The mean and standard deviation, if the density is the normal that has them."""
+    if distribution.support != [(-math.inf, math.inf)]:
+        support = support_text(distribution.density.names[0], distribution.support)
+        raise BadInput(f"box-muller draws from the whole normal, but this density has only {support}.\n{_USE_ROU}")
+    mean, std = distribution.moments
+    if mean is not None and std:
+        with np.errstate(all="ignore"):
+            normal = distribution.distance_to(lambda x: -(((x - mean) / std) ** 2) / 2 - math.log(std * math.tau**0.5))
+        if normal <= GAUSSIAN_TOLERANCE + 4 * (distribution.normalizer_error + distribution.grain):
+            slack = 4 * distribution.error * std
+            return simplest_between(mean - slack, mean + slack), simplest_between(std - slack, std + slack)
+    raise BadInput(f"this density is not Gaussian: its logarithm is not a quadratic.\n{_USE_ROU}")

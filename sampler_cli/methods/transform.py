@@ -1,0 +1,87 @@
+"""Change of variables: formulas of independent uniforms, one column each. Box-Muller is one case.
+
+Needs: formulas whose free names begin with u or v.
+Cost: one evaluation of each formula a row.
+Fails: with an error at the first result that is not a finite real number.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.density.request import free_names, read_params, reject_repeats, reject_unused
+from sampler_cli.errors import BadInput
+from sampler_cli.formula import forms, tree
+from sampler_cli.formula.build import CONSTANTS, build
+from sampler_cli.formula.parse import parse
+from sampler_cli.formula.points import Points
+from sampler_cli.formula.syntax import show
+from sampler_cli.formula.tokens import plain_name, tokenize
+from sampler_cli.methods.independent import IndependentSampler
+from sampler_cli.methods.uniforms import independent
+
+# A block of rows is held for each uniform and each column.
+MOST_COLUMNS = 100
+
+_NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)")
+
+
+class Transform(IndependentSampler):
+    """One column per formula. `NAME=FORMULA` names it, and later formulas may use that name."""
+
+    def __init__(self, *formulas: str, params: Mapping[str, float | str] | Sequence[str] | None = None) -> None:
+        self._request, numbers = (formulas, params), read_params(params)
+        given = [plain_name(match[1]) if (match := _NAMED.match(text)) else "" for text in formulas]
+        self.names = tuple(name or ("x" if len(given) == 1 else f"x{i + 1}") for i, name in enumerate(given))
+        declared = [*numbers, *filter(None, given)]
+        parsed = [parse(text, [*declared, *_numbered_uniforms(text)]) for text in formulas]
+        used = {name for formula in parsed for name in free_names(formula)}
+        self.uniforms = sorted(name for name in used if name[0] in "uvUV" and name not in declared)
+        reject_repeats([*self.names, *numbers])
+        reject_unused(numbers, parsed)
+        values = {name: forms.number(value) for name, value in numbers.items()}
+        values |= {name: forms.plain(tree.variable(name), sign=tree.ONE) for name in self.uniforms}
+        columns = []
+        for formula, name in zip(parsed, given, strict=True):
+            for node in formula.syntax.walk():
+                if node.kind == "name" and node.text not in values and node.text not in CONSTANTS:
+                    mend = f"A uniform's name begins with u or v; for a number, give --param {node.text}=VALUE."
+                    raise formula.error(node, f"'{node.text}' has no value. {mend}")
+            columns.append(build(formula, values))
+            values[name] = columns[-1]
+        if not self.uniforms:
+            raise BadInput('give at least one formula of a uniform, such as "-log(u)".')
+        if max(len(formulas), len(self.uniforms)) > MOST_COLUMNS:
+            raise BadInput(f"the limit is {MOST_COLUMNS} formulas and {MOST_COLUMNS} uniforms.")
+        self.texts = [show(formula.syntax) for formula in parsed]
+        self._points = Points([node for column in columns for node in (column.value, column.real)], self.uniforms)
+        self._always_real = [column.real is tree.ONE for column in columns]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _remake, self._request
+
+    def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
+        uniforms = np.empty((len(self.uniforms), len(out)))
+        for stream, row in enumerate(uniforms):
+            independent(row, seed, block, stream=stream)
+        results, table = self._points(*uniforms), out.reshape(len(out), -1)
+        for i, (value, real) in enumerate(zip(results[::2], results[1::2], strict=True)):
+            good = np.isfinite(value) if self._always_real[i] else np.isfinite(value) & (real == 1)
+            if not good.all():
+                row = int(np.argmin(good))
+                at = ", ".join(f"{name} = {u:.6g}" for name, u in zip(self.uniforms, uniforms[:, row], strict=True))
+                what = "has no real value" if real[row] < 1 else "is not finite"
+                raise BadInput(f"{self.texts[i]} {what} at {at}.\nIt must be finite for all uniforms inside (0, 1).")
+            table[:, i] = value
+
+
+def _numbered_uniforms(text: str) -> list[str]:
+    """Names that are uniforms even before a bracket, as in u1(1 - u2)."""
+    return [token.text for token in tokenize(text) if re.fullmatch(r"[uvUV]\d*", token.text)]
+
+
+def _remake(formulas: Sequence[str], params: Any) -> Transform:
+    return Transform(*formulas, params=params)

@@ -1,0 +1,64 @@
+"""`describe`: the normalising constant, support, modes, moments and quantiles of a density."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+from sampler_cli.density import Density, DensityOptions, make_density
+from sampler_cli.errors import BadInput
+from sampler_cli.survey.distribution import Distribution
+from sampler_cli.survey.survey import Estimate
+
+USUAL_QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+# The logarithms of the smallest and largest floats that keep all their digits.
+LOG_RANGE = (-708.39, 709.78)
+
+
+@dataclass(frozen=True)
+class Description:
+    formula: str
+    variable: str
+    log_normalizer: float
+    normalizer: float | None  # the integral or sum of f; None if it is outside the float range
+    normalizer_error: float  # relative
+    support: list[tuple[float, float]]
+    modes: list[float]
+    mean: float | None  # None where it does not exist
+    sd: float | None
+    quantiles: list[dict[str, float]]  # each {"p": ..., "x": ...}
+    quantile_error: float  # in probability
+    estimated: list[Estimate]
+    distribution: Distribution = field(repr=False, compare=False)
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name != "distribution"}
+        return fields | {"estimated": [estimate._asdict() for estimate in self.estimated]}
+
+
+def describe(
+    density: str | Density | None = None,
+    *,
+    quantiles: Sequence[float] = USUAL_QUANTILES,
+    **options: Unpack[DensityOptions],
+) -> Description:
+    for p in quantiles:
+        if not 0 <= p <= 1:
+            raise BadInput(f"a quantile is asked for by a probability from 0 to 1, such as 0.95, not {p:g}.")
+    distribution = Distribution(make_density(density, **options))
+    log_c, (mean, sd) = distribution.log_normalizer, distribution.moments
+    return Description(
+        formula=distribution.density.text,
+        variable=distribution.density.names[0],
+        log_normalizer=log_c,
+        normalizer=math.exp(log_c) if LOG_RANGE[0] < log_c < LOG_RANGE[1] else None,
+        normalizer_error=distribution.normalizer_error,
+        support=distribution.support,
+        modes=distribution.modes,
+        mean=mean,
+        sd=sd,
+        quantiles=[{"p": p, "x": float(x)} for p, x in zip(quantiles, distribution.ppf(quantiles), strict=True)],
+        quantile_error=distribution.error + distribution.grain,
+        estimated=distribution.survey.estimates,
+        distribution=distribution,
+    )

@@ -1,0 +1,149 @@
+"""Adaptive Gauss-Legendre quadrature on the survey's cells: a polynomial for f on each, with its error.
+
+Quadrature alone would step over a faint needle. So a cell is also split while the bounds on its slope
+are much wider than its neighbours', for as long as it could hide mass that matters.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from sampler_cli.arrays import Array, log_sum
+from sampler_cli.density import Density, Flag
+from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, replace, split
+from sampler_cli.survey.survey import Survey
+
+ORDER = 8
+NODES, WEIGHTS = legendre.leggauss(ORDER)
+# Values at the nodes to Legendre coefficients.
+TO_LEGENDRE = legendre.legvander(NODES, ORDER - 1) * WEIGHTS[:, None] * (np.arange(ORDER) + 0.5)
+
+# Shares of the mass, or of a finite moment, that one panel may get wrong or may hide.
+TOLERANCE, HIDDEN_TOLERANCE = 2e-14, 1e-12
+# A cell is suspect if its curvature bound is this many times a neighbour's, or if log f may bend this much in it.
+ROUGHER, WILD = 8.0, 0.25
+# Up to this many integers are added one by one. A wider cell has all its nodes between its first and last integer.
+MOST_ENUMERATED = 64
+MOST_NEW_PANELS, NEW_PER_ROUND, MOST_ROUNDS = 250_000, 60_000, 40
+MOST_WORK = 1e8  # as the survey counts it
+
+
+class Panels(NamedTuple):
+    cells: Cells
+    x: Array  # the nodes, one row per panel
+    logs: Array  # log f there
+    log_mass: Array
+    log_error: Array  # of the mass, where the budget ran out or the error is below the tolerance
+    log_noise: Array  # of the mass, where rounding or float spacing sets the limit
+
+
+class _Measured(NamedTuple):
+    x: Array
+    logs: Array
+    log_mass: Array
+    log_error: Array
+    slope_width: Array
+
+
+def finite_moments(survey: Survey) -> int:
+    """2 if the variance exists, 1 if only the mean does, else 0."""
+    return sum(not any(law._replace(exponent=law.exponent + k).diverges for law in survey.tails) for k in (1, 2))
+
+
+def integrate(survey: Survey) -> Panels:
+    density, moment = survey.density, finite_moments(survey)
+    with np.errstate(all="ignore"):
+        cells = _at_knots(density, survey.cells)
+        measured = _measure(density, cells)
+        most = len(cells.a) + int(min(MOST_NEW_PANELS, max(20_000, MOST_WORK / density.cost[1] / 2)))
+        for round_number in range(MOST_ROUNDS + 1):
+            error, noise, hidden = _errors(density, cells, measured)
+            weight = _log_weight(cells, measured.log_mass, moment)
+            excess = np.maximum(error - math.log(TOLERANCE), hidden - math.log(HIDDEN_TOLERANCE)) + weight
+            pieces = _pieces(density, cells, excess, weight, most - len(cells.a))
+            if pieces.max() == 1 or round_number == MOST_ROUNDS:
+                break
+            cells, origin = split(density, cells, pieces)
+            measured = _Measured(*(field[origin] for field in measured))
+            for field, values in zip(measured, _measure(density, cells.take(origin < 0)), strict=True):
+                field[origin < 0] = values
+        unsettled = hidden - log_sum(measured.log_mass) > math.log(HIDDEN_TOLERANCE)
+        return Panels(cells, *measured[:3], np.where(unsettled, np.maximum(hidden, error), error), noise)
+
+
+def _at_knots(density: Density, cells: Cells) -> Cells:
+    """Cut at a table's corners, between which it is a polynomial."""
+    if not len(density.knots) or density.discrete:
+        return cells
+    a = np.union1d(cells.a, density.knots[(cells.a[0] < density.knots) & (density.knots < cells.b[-1])])
+    return replace(density, cells, np.searchsorted(cells.a, a, side="right") - 1, a, np.append(a[1:], cells.b[-1]))[0]
+
+
+def _measure(density: Density, cells: Cells) -> _Measured:
+    a, width, last = cells.a[:, None], (cells.b - cells.a)[:, None], cells.b - density.discrete
+    x = np.clip(a - density.discrete / 2 + width * ((NODES + 1) / 2), a, last[:, None])
+    logs, slope_width = np.repeat(cells.high[:, None], ORDER, axis=1), np.zeros(len(a))
+    live = np.flatnonzero((cells.high > cells.low) & ~cells.has(EXTRAPOLATED))
+    if len(live):
+        lo, hi = density.slope_over(cells.a[live], last[live])
+        slope_width[live] = np.where(cells.has(Flag.MAYBE_ZERO)[live], np.inf, hi - lo)
+        if density.discrete:  # between the integers such a formula may mean nothing
+            x = np.where(slope_width[:, None] * width > WILD, np.round(x), x)
+        logs[live] = np.fmin(np.fmax(density.log_at(x[live]), cells.low[live, None]), cells.high[live, None])
+    top = np.nan_to_num(logs.max(axis=1))
+    series = np.exp(logs - top[:, None]) @ TO_LEGENDRE
+    scale = top + cells.log_width
+    # The integral up to any point is off by a fraction of the first coefficient left out, smaller than the last kept.
+    error = np.where(cells.high > cells.low, np.abs(series[:, -2:]).sum(axis=1) / ORDER, 0.0)
+    return _Measured(x, logs, np.log(series[:, 0]) + scale, np.log(error) + scale, slope_width)
+
+
+def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array, Array, Array]:
+    """As logarithms of mass: the error that splitting can mend, the error that it cannot, and what may be hidden."""
+    width, spread = cells.b - cells.a, cells.high - cells.low
+    seen = np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)
+    floor = np.minimum(cells.noise, 1.0) + 2 * seen * np.spacing(np.abs(cells.point)) / width
+    stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.discrete)
+    curvature, bend = measured.slope_width / width, measured.slope_width * width
+    smoothest = np.minimum(*beside(np.where(spread > 0, curvature, np.inf), np.inf))
+    suspect = (bend > WILD) | (curvature > ROUGHER * smoothest)
+    suspect &= ~cells.has(PROBED) & ~cells.indivisible(density.discrete) & (~cells.blind | density.discrete)
+    suspect &= (spread > 0) & (not len(density.knots))
+    hidden = cells.high + cells.log_width + np.log(np.fmin(bend / 4, -np.expm1(-spread)))
+    if density.discrete:  # too few integers for an integral to stand in for their sum
+        few = (width > 1) & (width <= MOST_ENUMERATED)
+        hidden, suspect = np.where(few, cells.high + cells.log_width, hidden), suspect | few
+    # Nodes that fall on a handful of floats cannot show the error; the change across one float does.
+    grain = measured.log_mass + np.log(np.fmin(seen, 1.0) * (np.spacing(np.abs(cells.point)) / width) ** 2)
+    if density.discrete:  # nor can a single node
+        grain = np.where((width == 1) & (cells.noise < 1e-3), measured.log_mass + np.log(cells.noise / 8), -np.inf)
+    return (
+        np.where(stuck, -np.inf, measured.log_error),
+        np.where(stuck, np.fmax(measured.log_error, grain), -np.inf),
+        np.where(suspect, hidden, -np.inf),
+    )
+
+
+def _log_weight(cells: Cells, log_mass: Array, moment: int) -> Array:
+    """What a unit of mass in each cell adds to the total, or to a finite moment, as a share of it."""
+    weight = np.full(len(log_mass), -log_sum(log_mass))
+    centre = cells.point[np.argmax(log_mass)] / 2
+    distance = np.log(np.maximum(np.abs(cells.a / 2 - centre), np.abs(cells.b / 2 - centre)))
+    for k in range(1, moment + 1):
+        weight = np.fmax(weight, k * distance - log_sum(k * distance + log_mass))
+    return weight
+
+
+def _pieces(density: Density, cells: Cells, excess: Array, weight: Array, room: int) -> Array:
+    chosen = np.flatnonzero(excess > 0)
+    wanted = np.clip(np.ceil(1.2 * np.exp(excess[chosen] / (ORDER - 2))), 2, 8 if len(chosen) > 500 else 32)
+    if density.discrete:
+        width = (cells.b - cells.a)[chosen]
+        wanted = np.where(width <= MOST_ENUMERATED, width, wanted)
+    order = np.argsort((weight - excess)[chosen], kind="stable")  # the largest errors in mass first
+    order = order[np.cumsum(wanted[order]) <= min(room, NEW_PER_ROUND)]
+    pieces = np.ones(len(excess), np.intp)
+    pieces[chosen[order]] = wanted[order]
+    return pieces
