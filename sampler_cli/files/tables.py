@@ -63,7 +63,7 @@ def read_table(source: Source) -> "Table":
     return Table(raw, source)
 
 
-def _decode(raw: bytes) -> str:
+def decode(raw: bytes) -> str:
     for start, kind in _NOT_TEXT.items():
         if raw.startswith(start):
             raise BadInput(f"it is {kind}, not text.\nSave it as CSV.")
@@ -85,7 +85,7 @@ class Table:
     def __init__(self, raw: bytes, source: Source) -> None:
         self.source = source
         with reading(source):
-            self._text = _decode(raw)
+            self._text = decode(raw)
             self._layout = find_layout(self._text)
         self.names = [name or f"column{i + 1}" for i, name in enumerate(self._layout.names)]
 

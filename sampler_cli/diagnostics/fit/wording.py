@@ -1,0 +1,80 @@
+"""Where a misfit lies, in plain words."""
+
+import math
+
+import numpy as np
+
+from sampler_cli.diagnostics.fit.tally import Tally
+from sampler_cli.words import number_text, share_text, simplest_between
+
+# The end of an empty stretch moves inward to a round number, if that gives up no more than this much of its mass.
+ROUNDING_LOSS = 0.05
+EDGE_FREEDOM = 0.25  # other edges move by this much of the way to their neighbours
+
+
+def draws_text(count: int) -> str:
+    return f"{f'{count:,}' if count else 'no'} draw{'s' * (count != 1)}"
+
+
+def values_text(*values: float) -> list[str]:
+    """With the digits needed to tell the values apart; whole numbers in full."""
+    digits = next((d for d in (4, 7, 10, 13) if len({number_text(x, d - 1) for x in values}) == len(set(values))), 17)
+    return [f"{x + 0.0:.0f}" if x == round(x) and abs(x) < 1e15 else number_text(x, digits) for x in values]
+
+
+def place_text(tally: Tally, lo: float, hi: float) -> str:
+    """The values above lo and up to hi."""
+    density = tally.distribution.density
+    if not density.discrete:
+        quartiles = tally.distribution.ppf([0.25, 0.75])  # so that a narrow peak far from zero gets its digits
+        left, right = (values_text(end, *quartiles)[0] if math.isfinite(end) else "" for end in (lo, hi))
+        if left and right:
+            return "between {} and {}".format(*values_text(lo, hi))
+        return f"above {left}" if left else f"below {right}"
+    if density.labels is None:
+        first, last = np.floor(lo) + 1, np.floor(hi)
+    else:
+        first, last = density.labels.take(np.searchsorted(density.labels, [lo, hi], side="right") - [0, 1], mode="clip")
+    if math.isinf(lo) or math.isinf(hi):
+        return f"at or above {values_text(first)[0]}" if math.isinf(hi) else f"at or below {values_text(last)[0]}"
+    return f"at {values_text(last)[0]}" if first == last else "from {} to {}".format(*values_text(first, last))
+
+
+def _round_edge(tally: Tally, i: int) -> float:
+    """A number near an edge that is easier to read, unless the edge has to be where it is."""
+    edge = tally.edges[i : i + 1]
+    if tally.distribution.density.discrete or not 1 < i < len(tally.edges) - 2:
+        return float(edge[0])
+    room = EDGE_FREEDOM * np.diff(tally.edges[i - 1 : i + 2])
+    is_free = tally.rounding.reach(edge)[0] < EDGE_FREEDOM * room.max() / 10
+    return simplest_between(float(edge[0] - room[0]), float(edge[0] + room[1])) if is_free else float(edge[0])
+
+
+def bin_text(tally: Tally, i: int, j: int) -> str:
+    """The draws between two edges, against the mass there."""
+    lo, hi = _round_edge(tally, i), _round_edge(tally, j)
+    count = int(np.diff(np.searchsorted(tally.ordered, [lo, hi], side="right"))[0])
+    expected = tally.n * tally.mass_between(lo, hi)
+    expected_text = f"{expected:,.0f}" if expected >= 10 else number_text(expected, 2)
+    return f"{draws_text(count)} {place_text(tally, lo, hi)}, where {expected_text} would be expected"
+
+
+def empty_stretch(tally: Tally, draws_before: int) -> tuple[float, float]:
+    """The whole gap that follows so many draws, without the part that rounding could explain."""
+    ends = tally.ordered[[max(draws_before - 1, 0), min(draws_before, tally.n - 1)]]
+    if tally.distribution.density.discrete:
+        lo, hi = ends[0], np.nextafter(ends[1], -np.inf)
+    else:
+        lo, hi = ends + tally.rounding.reach(ends) * [1, -1]
+    return -math.inf if draws_before == 0 else float(lo), math.inf if draws_before == tally.n else float(hi)
+
+
+def empty_text(tally: Tally, lo: float, hi: float) -> str:
+    distribution = tally.distribution
+    if not distribution.density.discrete:
+        before, through = distribution.cdf([lo, hi])
+        loss = ROUNDING_LOSS * (through - before)
+        inner_lo, inner_hi = map(float, distribution.ppf([before + loss, through - loss]))
+        lo = simplest_between(lo, max(lo, inner_lo)) if math.isfinite(lo) else lo
+        hi = simplest_between(min(hi, inner_hi), hi) if math.isfinite(hi) else hi
+    return f"no draws {place_text(tally, lo, hi)}, where {share_text(tally.mass_between(lo, hi))} of the mass is"

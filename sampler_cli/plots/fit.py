@@ -1,0 +1,77 @@
+"""Someone's draws against a density: a histogram and a Q-Q plot."""
+
+from typing import BinaryIO
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import betaincinv
+
+from sampler_cli.arrays import Array
+from sampler_cli.diagnostics.fit import Verdict
+from sampler_cli.diagnostics.histogram import CROWDED, Histogram
+from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing
+from sampler_cli.plots.histogram import draw_histogram, histogram_for
+
+POOLED_LEVELS = (np.arange(4000) + 0.5) / 4000
+QQ_POINTS = 150  # for the middle, and again for each tail
+BAND = 0.999
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
+
+
+@np.errstate(all="ignore")
+def plot_fit(file: BinaryIO, kind: str, verdict: Verdict) -> None:
+    density, histogram = verdict.distribution.density, _histogram(verdict)
+    title = f"f({density.names[0]}) = {density.text}\n{': '.join([verdict.headline, *verdict.findings[:1]])}"
+    count = len(histogram.windows)
+    with drawing(file, kind, title, (9.6 + 1.6 * (count - 1), 4.6)) as figure:
+        left, right = figure.subfigures(1, 2, width_ratios=[5.4 + 1.6 * (count - 1), 4.2])
+        panels = list(left.subplots(1, count, squeeze=False)[0])
+        draw_histogram(panels, histogram, density.names[0], verdict.distribution)
+        _draw_quantiles(right.subplots(), verdict)
+
+
+def _histogram(verdict: Verdict) -> Histogram:
+    distribution, draws = verdict.distribution, verdict.sorted_draws
+    if distribution.density.discrete:
+        histogram = histogram_for(distribution, verdict.n)
+        histogram.add(draws)
+        return histogram
+    # Rounded draws would make a comb of the bins, so each is spread over the values that it stands for.
+    offsets = 2 * (np.arange(verdict.n) * GOLDEN_RATIO % 1) - 1
+    spread = draws + offsets * verdict.rounding.reach(draws) if verdict.rounding.text else draws
+    # The axis has to show the mass where there are no draws, and the draws where there is no mass.
+    pooled = np.r_[distribution.ppf(POOLED_LEVELS), draws[(POOLED_LEVELS * verdict.n).astype(np.intp)]]
+    lowest, highest = min(distribution.support[0][0], draws[0]), max(distribution.support[-1][1], draws[-1])
+
+    def ppf(p: Array) -> Array:
+        return np.select([p == 0, p == 1], [lowest, highest], np.quantile(pooled, p, method="nearest"))
+
+    histogram = Histogram(ppf, verdict.n)
+    histogram.add(np.clip(spread, lowest, highest))
+    return histogram
+
+
+def _draw_quantiles(axes: Axes, verdict: Verdict) -> None:
+    n, ppf = verdict.n, verdict.distribution.ppf
+    tail = np.geomspace(1, n, QQ_POINTS) - 1
+    ranks = np.unique(np.r_[tail, n - 1 - tail, np.linspace(0, n - 1, QQ_POINTS)].round().astype(np.intp))
+    p, seen = (ranks + 0.5) / n, verdict.sorted_draws[ranks]
+    expected = ppf(p)
+    # The CDF at an order statistic has a beta distribution.
+    shapes = p * verdict.effective_size + 0.5, (1 - p) * verdict.effective_size + 0.5
+    low, high = (ppf(betaincinv(*shapes, level)) for level in ((1 - BAND) / 2, (1 + BAND) / 2))
+
+    shown = np.r_[expected, seen]
+    first, median, third = ppf([0.25, 0.5, 0.75])
+    if np.ptp(shown) > CROWDED * (spread := third - first or 1.0) and abs(median) < CROWDED * spread:
+        for set_scale in (axes.set_xscale, axes.set_yscale):
+            if shown.min() > 0:
+                set_scale("log")
+            else:
+                set_scale("asinh", linear_width=10.0 ** np.round(np.log10(spread / 2)))
+    axes.plot(expected, seen, "o", color=BLUE, markersize=2.5, label="draws")
+    axes.plot(*[[shown.min(), shown.max()]] * 2, color=RED, linewidth=1, label="perfect fit")
+    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the band of a heavy tail would set them far too wide
+    axes.fill_between(expected, low, high, color=PALE_BLUE, linewidth=0, zorder=0, label=f"{BAND:.1%} of right draws")
+    axes.set(xlabel="quantile of the density", ylabel="quantile of the draws")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=1, handletextpad=0.4, handlelength=1.2)
