@@ -33,13 +33,17 @@ def simplest_between(lo: float, hi: float) -> float:
     return next((x for digits in range(1, 18) if lo <= (x := float(f"{middle:.{digits}g}")) <= hi), lo)
 
 
-def domain_text(lo: float, hi: float, digits: int = 15) -> str:
+def exact_text(x: float) -> str:
+    return next(text for digits in (6, 15, 16, 17) if float(text := number_text(x, digits)) == x)
+
+
+def domain_text(lo: float, hi: float) -> str:
     """As --domain takes it."""
-    return ":".join("" if math.isinf(end) else number_text(end, digits) for end in (lo, hi))
+    return ":".join("" if math.isinf(end) else exact_text(end) for end in (lo, hi))
 
 
 def stretch_text(name: str, lo: float, hi: float) -> str:
-    digits = next((d for d in (6, 9, 12) if number_text(lo, d - 2) != number_text(hi, d - 2)), 17)
+    digits = next((d for d in (6, 9, 12) if number_text(lo, d - 2) != number_text(hi, d - 2)), 15)
     left, right = number_text(lo, digits), number_text(hi, digits)
     if math.isinf(lo):
         return f"all {name}" if math.isinf(hi) else f"{name} < {right}"

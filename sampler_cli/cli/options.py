@@ -138,9 +138,10 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
         raise BadInput("only one input can come from standard input.")
     for key in ("density", "log_density"):
         if path := _formula_file(request.get(key)):
-            from sampler_cli.files.tables import decode, read_bytes
+            from sampler_cli.files.tables import decode, read_bytes, reading
 
-            request[key] = decode(read_bytes(path))
+            with reading(path):
+                request[key] = decode(read_bytes(path))
     if "columns" in request:
         request["columns"] = request["columns"].split(",")
     return request

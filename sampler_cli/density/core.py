@@ -1,6 +1,6 @@
 """An unnormalised density f: its logarithm at points, and bounds on that logarithm over cells and boxes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,10 +13,14 @@ from sampler_cli.formula.bounds import Bounds
 from sampler_cli.formula.forms import TWO_READINGS, Form
 from sampler_cli.formula.interval import Interval
 from sampler_cli.formula.points import Points
+from sampler_cli.formula.pruning import Pruner
+from sampler_cli.formula.tree import ALL_ROWS
 from sampler_cli.words import exp_text, number_text
 
 # Interval arithmetic turns a logarithm of -inf into a huge negative number. Below this it means zero.
 LOG_ZERO = -1e300
+# A mixture of this many terms is evaluated in stretches of so many cells or points, each with its own few terms.
+FEWEST_PRUNED, CELL_STRETCH, POINT_STRETCH = 24, 256, 2048
 
 
 class Flag:
@@ -83,24 +87,50 @@ class Density:
 
     @cached_property
     def _slope_bounds(self) -> Bounds:
-        return Bounds([*self._slopes, self.form.log], self.names)
+        return Bounds(self._slopes, self.names)
 
     @property
     def rows(self) -> int:
         """The most rows, of data or of a mixture, that one evaluation runs over."""
         return self._points.rows
 
-    @property
-    def cost(self) -> tuple[int, int]:
-        """Interval operations for each call of `over_cells`, and for each cell in it."""
-        return self._cells.steps, self._cells.cost
+    @cached_property
+    def _pruner(self) -> Pruner | None:
+        if len(self.names) > 1 or self.rows < FEWEST_PRUNED:
+            return None
+        pruner = Pruner([self.form.log, self.form.sign, self.form.real], self.names[0])
+        return pruner if pruner.terms else None
+
+    def _locally(self, evaluate: Callable[..., Any], lo: Array, hi: Array, stretch: int, *more: Array) -> Any:
+        """evaluate(lo, hi, *more, kept). For a mixture, a stretch at a time, with only the terms that matter there."""
+        if not self._pruner or lo.size < stretch / 4:
+            return evaluate(lo, hi, *more, ALL_ROWS)
+        order = np.argsort(lo, axis=None, kind="stable")
+        parts = [
+            [array.ravel()[order[i : i + stretch]] for array in (lo, hi, *more)] for i in range(0, lo.size, stretch)
+        ]
+        found = np.concatenate(
+            [evaluate(*part, self._pruner.kept_rows(part[0][0], part[1].max())) for part in parts], -1
+        )
+        found[..., order] = found.copy()
+        return found.reshape(*found.shape[:-1], *lo.shape)
+
+    def cost(self, lo: Array, hi: Array) -> tuple[int, float]:
+        """Interval operations for each call of `over_cells`, and for each of cells like these."""
+        if not self._pruner:
+            return self._cells.steps, self._cells.cost()
+        starts = (np.arange(0.5, 8) / 8 * max(0, len(lo) - CELL_STRETCH)).astype(int)
+        kept = (self._pruner.kept_rows(lo[i], hi[i : i + CELL_STRETCH][-1]) for i in starts)
+        return self._cells.steps, float(np.mean([self._cells.cost(rows) for rows in kept]))
 
     def log_at(self, *columns: Array) -> Array:
         """log f, given one array per variable: -inf where f is zero or not real, NaN where floats cannot tell.
 
         Raises BadInput where f is negative.
         """
-        log, sign, real = self._points(*columns)
+        log, sign, real = self._locally(
+            lambda x, _, kept: self._points(x, *columns[1:], kept=kept), columns[0], columns[0], POINT_STRETCH
+        )
         if self.form.sign is tree.ONE and self.form.real is tree.ONE:
             return log
         suspect = ((sign < 0) & (real == 1)) | (real == TWO_READINGS)
@@ -120,11 +150,17 @@ class Density:
 
     def over_cells(self, lo: Array, hi: Array, point: Array) -> LogBounds:
         """In one variable, tighter bounds. Row 0 is for the cells, and row 1 for a point inside each."""
-        return _log_bounds(*self._cells(Interval(np.stack([lo, point]), np.stack([hi, point]))))
+
+        def evaluate(lo: Array, hi: Array, point: Array, kept: Mapping[int, Array]) -> list[Interval]:
+            return self._cells(Interval(np.stack([lo, point]), np.stack([hi, point])), kept=kept)
+
+        return _log_bounds(*(Interval(*ends) for ends in self._locally(evaluate, lo, hi, CELL_STRETCH, point)))
 
     def slope_over(self, lo: Array, hi: Array) -> Interval:
         """In one variable, bounds on the derivative of log f. They are infinite where it may jump."""
-        return self._slope_bounds(Interval(lo, hi))[0]
+        return Interval(
+            *self._locally(lambda *ends: self._slope_bounds(Interval(*ends[:2]), kept=ends[2])[0], lo, hi, CELL_STRETCH)
+        )
 
     def place(self, point: Sequence[float]) -> str:
         return ", ".join(f"{name} = {number_text(x)}" for name, x in zip(self.names, point, strict=True))

@@ -5,7 +5,7 @@ sum, product or quotient of varying parts is also bounded by the mean-value theo
 of the interval, plus its bounded slope times the distance. That survives cancellation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sampler_cli.arrays import Array
 from sampler_cli.formula import interval, tree
 from sampler_cli.formula.elementary import SUM_ROWS, TRUSTED, times_log
 from sampler_cli.formula.interval import Interval
-from sampler_cli.formula.tree import Node
+from sampler_cli.formula.tree import ALL_ROWS, Node
 
 # Values in one array, for the processor's cache; and in all arrays together, to bound memory.
 CHUNK = 2**15
@@ -52,24 +52,41 @@ class Bounds:
             if slope:
                 self._steps.append((node, slope))
         self._constants = {node: interval.exact(node.value) for node in done if not node.names}
-        self._rows = max(node.rows for node in done)
+        self._rows = {node.rows for node in done} - {0}
         self.steps = len(self._steps)
-        self.cost = 1 + sum(max(1, node.rows) for node, _ in self._steps)  # operations per interval
 
-    def __call__(self, *variables: Interval) -> list[Interval]:
-        shape = variables[0].lo.shape
-        step = max(1, min(CHUNK // max(1, self._rows), MOST_VALUES // self.cost) // (len(shape)))
+    def cost(self, kept: Mapping[int, Array] = ALL_ROWS) -> int:
+        """Operations per interval."""
+        return 1 + sum(
+            (node.op.cost if node.op else 1) * (len(kept[node.rows]) if node.rows in kept else max(1, node.rows))
+            for node, _ in self._steps
+        )
+
+    def __call__(self, *variables: Interval, kept: Mapping[int, Array] = ALL_ROWS) -> list[Interval]:
+        """`kept` names the rows to use, out of each set of so many rows."""
+        shape, rows = variables[0].lo.shape, max((len(kept.get(rows, range(rows))) for rows in self._rows), default=0)
+        step = max(1, min(CHUNK // max(1, rows), MOST_VALUES // (1 + self.steps * max(1, rows))) // len(shape))
+        constants = self._constants | {
+            node: Interval(lo[kept[node.rows]], hi[kept[node.rows]])
+            for node, (lo, hi) in self._constants.items()
+            if node.rows in kept
+        }
         results = [Interval(np.empty(shape), np.empty(shape)) for _ in self._roots]
         for start in range(0, shape[-1], step):
-            part = np.s_[..., start : start + step, None] if self._rows else np.s_[..., start : start + step]
+            part = np.s_[..., start : start + step, None] if rows else np.s_[..., start : start + step]
             with np.errstate(all="ignore"):
-                found = self._evaluate([Interval(lo[part], hi[part]) for lo, hi in variables])
+                found = self._evaluate([Interval(lo[part], hi[part]) for lo, hi in variables], constants)
             for result, (lo, hi) in zip(results, found, strict=True):
                 result.lo[part], result.hi[part] = lo, hi
         return results
 
-    def _evaluate(self, variables: list[Interval]) -> list[Interval]:
-        known = self._constants | dict(zip(self._variables, variables, strict=True))
+    def each_row(self, lo: float, hi: float) -> list[Interval]:
+        """In one variable and over one interval, bounds on trees that have a value per row."""
+        with np.errstate(all="ignore"):
+            return self._evaluate([Interval(np.array([lo]), np.array([hi]))], self._constants)
+
+    def _evaluate(self, variables: list[Interval], constants: dict[Node, Interval]) -> list[Interval]:
+        known = constants | dict(zip(self._variables, variables, strict=True))
         reach = None
         for node, slope in self._steps:
             if slope:

@@ -21,10 +21,15 @@ CANCELLED = 2.0**-10
 
 
 def unary(
-    f: Callable[..., Any], rule: interval.Rule, slope: Callable[..., Node], numexpr: str | None = None, traits: int = 0
+    f: Callable[..., Any],
+    rule: interval.Rule,
+    slope: Callable[..., Node],
+    numexpr: str | None = None,
+    traits: int = 0,
+    cost: int = 1,
 ) -> Op:
     """A smooth function of its first argument; any others are constants. `slope` takes the same arguments."""
-    return Op(f, rule, lambda node, du, *_: slope(*node.args) * du, numexpr, traits | TRANSCENDENTAL)
+    return Op(f, rule, lambda node, du, *_: slope(*node.args) * du, numexpr, traits | TRANSCENDENTAL, cost=cost)
 
 
 def _ufunc(f: np.ufunc, slope: Callable[[Node], Node], traits: int = 0, **shape: Any) -> Op:
@@ -136,9 +141,16 @@ def sign_product(*signs: Node) -> Node:
     return known * reduce(_SIGN_PRODUCT, unknown) if unknown else known
 
 
-def _log_add(a: Array, b: Array) -> Any:
-    # fmin passes over the NaN of inf - inf, when the larger one is the answer.
-    return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0.0)))
+def _log_add_parts(a: Array, b: Array) -> tuple[Any, Any]:
+    """The larger, and what the smaller adds. fmin passes over the NaN of inf - inf, where it adds nothing finite."""
+    return np.maximum(a, b), np.log1p(np.exp(np.fmin(-np.abs(a - b), 0.0)))
+
+
+def _enclose_log_add(a: interval.Interval, b: interval.Interval) -> interval.Interval:
+    (lo, below), (hi, above) = _log_add_parts(a.lo, b.lo), _log_add_parts(a.hi, b.hi)
+    # Each addition is off by its own size times the rounding of a - b, which is at most 745 where it is not zero.
+    error = [part * EPS * (8 + np.fmin(np.abs(p - q), 745.0)) for part, p, q in zip((below, above), a, b, strict=True)]
+    return interval.outward(lo + (below - error[0]), hi + (above + error[1]))
 
 
 def _log_add_slope(node: Node, da: Node, db: Node) -> Node:
@@ -146,12 +158,19 @@ def _log_add_slope(node: Node, da: Node, db: Node) -> Node:
     return sigmoid(a - b) * da + sigmoid(b - a) * db
 
 
-log_add = Op(_log_add, interval.log_rising(_log_add, 4 * EPS), _log_add_slope, traits=TRANSCENDENTAL)
+def _log_one_minus_exp(u: Array) -> Any:
+    return np.where(u > -1, np.log(-np.expm1(u)), np.log1p(-np.exp(u)))
 
 
-def log_one_minus_exp(u: Node) -> Node:
-    """log|1 - exp(u)|, accurate near u = 0."""
-    return log_abs(expm1(u))
+log_add = Op(
+    lambda a, b: np.add(*_log_add_parts(a, b)), _enclose_log_add, _log_add_slope, traits=TRANSCENDENTAL, cost=2
+)
+# log(1 - exp(u)) for u <= 0, with all its digits both near 0 and far from it.
+log_one_minus_exp = unary(
+    _log_one_minus_exp,
+    monotone(_log_one_minus_exp, falling=True, domain=(-math.inf, 0.0), relative=8 * EPS),
+    lambda u: -1 / expm1(-u),
+)
 
 
 def _log_sum_rows(logs: Array) -> Any:
@@ -193,7 +212,7 @@ SUM_ROWS = _over_rows(
 )
 log_sum_rows = _over_rows(
     _log_sum_rows,
-    interval.log_rising(_log_sum_rows, interval.PAIRWISE_ERROR),
+    lambda u: interval.outward(_log_sum_rows(u.lo), _log_sum_rows(u.hi), EPS, interval.PAIRWISE_ERROR),
     lambda node, du: SUM_ROWS(exp(minimum(node.args[0] - node, 0.0)) * du),
 )
 least_row = _over_rows(_least_row, exactly_rising(_least_row), step_slope)

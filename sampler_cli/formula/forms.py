@@ -125,8 +125,9 @@ def power(base: Form, exponent: Form, odd_root: bool = False, whole: bool = Fals
     if p == 0:
         return plain(ONE, real)
     sign = base.sign if p % 2 == 1 else size.sign
-    if p < 0:  # a stretch of zeros becomes a stretch of infinities
-        sign = sign if size.sign is ONE else choose(sign, sign, ONE)
+    if p < 0:  # along a stretch of zeros it has no value; an isolated zero is a pole
+        real = every(real, size.sign) if base.can_vanish else real
+        sign = choose(sign, sign, ONE) if sign is base.sign else ONE
     if base.steep or base.extreme:
         return from_log(sign, p * base.log, real)
     value = op.sqrt(base.value) if p == 0.5 else base.value**p
@@ -137,9 +138,9 @@ def multiply(above: Sequence[Form], below: Sequence[Form] = ()) -> Form:
     """The product of the first factors over the product of the second."""
     # A factor that is zero along whole stretches masks the others there, even where they have no value.
     masks = [factor for factor in above if factor.can_vanish]
-    factors = [*above, *below]
-    sign = sign_product(*(f.sign for f in above), *(power(f, number(-1.0)).sign for f in below))
-    logs = [f.log for f in above if f.value is not f.sign] + [-f.log for f in below]
+    factors = [*above, *(power(f, number(-1.0)) for f in below)]
+    sign = sign_product(*(f.sign for f in factors))
+    logs = [f.log for f in factors if f.value is not f.sign]
     log, real = _pair_gammas(tree.add(*logs)), every(*(f.real for f in factors))
     constant_size = sum(abs(f.log.value) for f in factors if f.log.is_number and f.sign is not ZERO)
     steep = sum(f.steep and bool(f.value.names) for f in factors)
@@ -183,6 +184,10 @@ def _one_plus(node: Node, side: float) -> Form | None:
     if not node.op:
         return None
     u = plain(node.args[0])._replace(steep=False)
+    if node.op is special.erfc and side == -0.5:
+        return multiply([number(0.5), erfc(negate(u))])
+    if abs(side) != 1:
+        return None
     if node.op is op.exp and side < 0:
         return negate(expm1(u))
     if node.op is op.cos or (node.op is op.cosh and side < 0):
@@ -201,7 +206,7 @@ def _spare_cancellation(terms: Sequence[Form]) -> list[Form]:
         for term in terms:
             coefficient, node = tree.split_coefficient(term.value)
             side = coefficient / float(constant.value.value)
-            if abs(side) == 1 and (merged := _one_plus(node, side)):
+            if merged := _one_plus(node, side):
                 return [multiply([constant, merged]), *(t for t in terms if t is not constant and t is not term)]
     return list(terms)
 

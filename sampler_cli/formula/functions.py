@@ -70,6 +70,16 @@ def _cosh(u: Form) -> Form:
     return Form(op.cosh(u.value), ONE, log, u.real, steep=True)
 
 
+def _tanh(u: Form) -> Form:
+    """Its log keeps the digits of 1 - |tanh|, so that a difference of two steps does too."""
+    log = op.log_one_minus_exp(-2 * u.magnitude) - op.log_abs_one_plus(op.exp(-2 * u.magnitude))
+    return Form(op.tanh(u.value), u.sign, log, u.real)
+
+
+def _erf(u: Form) -> Form:
+    return Form(special.erf(u.value), u.sign, special.log_erf(u.magnitude), u.real)
+
+
 def _sign(u: Form) -> Form:
     # The comparisons make it a step function, and give the 0 that `u.sign` may leave to the log.
     return forms.plain(forms.is_less(forms.number(0.0), u) - forms.is_less(u, forms.number(0.0)), u.real)
@@ -159,7 +169,7 @@ TABLE = (
     Function("arctan(x)", _simple(op.arctan, "odd"), "atan"),
     Function("sinh(x)", _sinh),
     Function("cosh(x)", _cosh),
-    Function("tanh(x)", _simple(op.tanh, "odd")),
+    Function("tanh(x)", _tanh),
     Function("sech(x)", "1/cosh(x)"),
     Function("csch(x)", "1/sinh(x)", "cosech"),
     Function("coth(x)", "1/tanh(x)"),
@@ -171,7 +181,7 @@ TABLE = (
     Function("beta(a, b)", "gamma(a)*gamma(b)/gamma(a + b)"),
     Function("factorial(k)", _factorial, meaning="gamma(k + 1), for k > -1"),
     Function("binomial(n, k)", _binomial, "choose comb binom nchoosek", "n!/(k!*(n - k)!), and 0 outside 0..n"),
-    Function("erf(x)", _simple(special.erf, "odd")),
+    Function("erf(x)", _erf),
     Function("erfc(x)", forms.erfc),
     Function("normcdf(x, mean=0, sd=1)", "erfc((mean - x)/sd/sqrt(2))/2", "pnorm ndtr Phi"),
     Function("iv(v, x)", _bessel_i, meaning="modified Bessel function I of constant order v"),

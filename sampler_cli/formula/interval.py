@@ -34,7 +34,7 @@ def exact(value: Any) -> Interval:
     return Interval(np.fmax(np.minimum(value, LARGEST), -np.inf), np.fmin(np.maximum(value, -LARGEST), np.inf))
 
 
-def outward(lo: Array, hi: Array, relative: float = EPS, absolute: Array | float = SMALLEST) -> Interval:
+def outward(lo: Array, hi: Array, relative: Array | float = EPS, absolute: Array | float = SMALLEST) -> Interval:
     lo, hi = np.minimum(lo, LARGEST), np.maximum(hi, -LARGEST)
     return Interval(
         np.fmax(lo - (np.abs(lo) * relative + absolute), -np.inf),
@@ -134,11 +134,6 @@ def monotone(
 def exactly_rising(f: Function) -> Rule:
     """The rule for a function that rises with each argument and does not round."""
     return lambda *args: Interval(f(*(u.lo for u in args)), f(*(u.hi for u in args)))
-
-
-def log_rising(f: Function, rounding: float) -> Rule:
-    """The rule for a logarithm of a sum of exponentials, whose error is absolute as well as relative."""
-    return lambda *args: outward(*exactly_rising(f)(*args), relative=EPS, absolute=rounding)
 
 
 def wave(f: Function, slope: Function) -> Rule:

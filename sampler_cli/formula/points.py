@@ -5,7 +5,7 @@ What it lacks is left to NumPy and SciPy, so a tree becomes a short list of step
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numexpr
@@ -14,7 +14,7 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.formula import tree
 from sampler_cli.formula.elementary import EITHER
-from sampler_cli.formula.tree import Node
+from sampler_cli.formula.tree import ALL_ROWS, Node
 
 # Well inside numexpr's limits of 63 inputs, about 245 constants and 200 levels of parentheses.
 MOST_INPUTS = 24
@@ -34,22 +34,25 @@ class Points:
 
     def __init__(self, roots: Sequence[Node], names: Sequence[str]) -> None:
         self._roots, self._variables = roots, [tree.variable(name) for name in names]
-        self.rows = max(node.rows for node in tree.in_order(roots))
+        self._columns = [node for node in tree.in_order(roots) if node.rows and not node.op]
+        self.rows = max((node.rows for node in self._columns), default=0)
         self._local = threading.local()  # a compiled numexpr program must not be shared between threads
 
-    def __call__(self, *columns: Array) -> list[Array]:
+    def __call__(self, *columns: Array, kept: Mapping[int, Array] = ALL_ROWS) -> list[Array]:
         if not hasattr(self._local, "plan"):
             self._local.plan = _Plan(self._roots)
         with np.errstate(all="ignore"):
             if not self.rows:
-                return self._evaluate(columns, columns[0].shape)
-            step, flat = max(1, CHUNK // self.rows), [column.reshape(-1, 1) for column in columns]
+                return self._evaluate(columns, {})
+            data = {node: node.value[kept.get(node.rows, slice(None))] for node in self._columns}
+            step, flat = max(1, CHUNK // max(map(len, data.values()))), [column.reshape(-1, 1) for column in columns]
             chunks = [[column[i : i + step] for column in flat] for i in range(0, max(1, len(flat[0])), step)]
-            results = [self._evaluate(chunk, chunk[0].shape) for chunk in chunks]
+            results = [self._evaluate(chunk, data) for chunk in chunks]
         return [np.concatenate(parts).reshape(columns[0].shape) for parts in zip(*results, strict=True)]
 
-    def _evaluate(self, columns: Sequence[Array], shape: tuple[int, ...]) -> list[Array]:
-        values = self._local.plan.run(dict(zip(self._variables, columns, strict=True)))
+    def _evaluate(self, columns: Sequence[Array], data: dict[Node, Array]) -> list[Array]:
+        shape = columns[0].shape
+        values = self._local.plan.run(data | dict(zip(self._variables, columns, strict=True)))
         return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in values]
 
 

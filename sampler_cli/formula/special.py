@@ -15,7 +15,7 @@ from sampler_cli.formula.interval import Interval, monotone
 from sampler_cli.formula.tree import STEEP, Node, Op, step_slope
 
 # SciPy states no error bounds. These are several times the worst that the tests find against mpmath.
-GAMMA_ERROR = 8 * EPS
+GAMMA_ERROR = 4 * EPS
 ERF_ERROR = 1e-14
 ERFC_ERROR = 1e-12
 BESSEL_ERROR = 1e-12
@@ -90,7 +90,7 @@ def _no_slope(node: Node, *_: Node) -> Node:
 
 
 digamma = Op(_digamma, _enclose_digamma, _no_slope)
-log_gamma = unary(_log_gamma, _enclose_log_gamma, digamma)
+log_gamma = unary(_log_gamma, _enclose_log_gamma, digamma, cost=8)
 gamma_sign = Op(_gamma_sign, _enclose_gamma_sign, step_slope)
 log_rising_factorial = unary(
     _log_rising_factorial, _enclose_log_rising_factorial, lambda u, count: digamma(u + count) - digamma(u)
@@ -117,8 +117,25 @@ _log_normal_cdf_slope = Op(
     monotone(_inverse_mills_ratio, falling=True, image=NON_NEGATIVE, relative=ERFC_ERROR, absolute=1e-300),
     _no_slope,
 )
-log_normal_cdf = unary(
-    _log_ndtr, monotone(_log_ndtr, image=(-math.inf, 0.0), relative=ERF_ERROR, absolute=EPS), _log_normal_cdf_slope
+
+
+def _enclose_log_normal_cdf(u: Interval) -> Interval:
+    # To the right it is minus a tiny tail probability, and has that number's relative error.
+    error = np.where(u.hi > 0, ERFC_ERROR, ERF_ERROR)
+    return interval.clip(interval.outward(_log_ndtr(u.lo), _log_ndtr(u.hi), error, 1e-300), -math.inf, 0.0)
+
+
+def _log_erf(u: Array) -> Any:
+    return np.where(u < 1, np.log(_erf(u)), np.log1p(-_erfc(u)))
+
+
+log_normal_cdf = unary(_log_ndtr, _enclose_log_normal_cdf, _log_normal_cdf_slope, cost=3)
+# For u >= 0. It keeps the digits of 1 - erf(u), so that a difference of two error functions does too.
+log_erf = unary(
+    _log_erf,
+    monotone(_log_erf, domain=NON_NEGATIVE, relative=ERFC_ERROR, absolute=1e-300),
+    lambda u: _erf_slope(u) / erf(u),
+    cost=3,
 )
 
 
@@ -165,11 +182,13 @@ log_reduced_i: Op = unary(
     _log_reduced_i,
     _falling_log(_log_reduced_i),
     lambda u, v: u * exp(log_reduced_i(u, v + 1) - log_reduced_i(u, v)) - 1,
+    cost=20,
 )
 log_scaled_k: Op = unary(
     _log_scaled_k,
     _falling_log(_log_scaled_k),
     lambda u, v: 1 - exp(log_scaled_k(u, abs(v.value - 1)) - log_scaled_k(u, v)) - v / u,
+    cost=20,
 )
 
 
@@ -201,4 +220,4 @@ def _enclose_j(u: Interval, order: Interval) -> Interval:
     return interval.intersect(interval.unbounded_unless(u.hi < LARGE_ARGUMENT, chord), limit)
 
 
-bessel_j: Op = unary(_j, _enclose_j, lambda u, v: (bessel_j(u, v - 1) - bessel_j(u, v + 1)) / 2)
+bessel_j: Op = unary(_j, _enclose_j, lambda u, v: (bessel_j(u, v - 1) - bessel_j(u, v + 1)) / 2, cost=150)

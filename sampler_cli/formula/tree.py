@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from typing import Any
 from weakref import WeakValueDictionary
@@ -24,11 +24,14 @@ STEPWISE = 2  # has jumps, or stretches of exact zeros
 TRANSCENDENTAL = 4  # not a ratio of polynomials
 INFINITE = 8  # holds a literal infinity
 
+# An evaluator may be told which rows to keep, out of each set of so many rows. By default, all.
+ALL_ROWS: Mapping[int, Array] = {}
+
 
 class Op:
     """One operation: its value at points, its interval rule, its derivative, and its numexpr text if any.
 
-    `slope` takes the node and then the derivative of each argument. `unary` builds the usual kind.
+    `slope` takes the node and then the derivative of each argument.
     """
 
     def __init__(
@@ -39,9 +42,11 @@ class Op:
         numexpr: str | None = None,
         traits: int = 0,
         reduces_rows: bool = False,
+        cost: int = 1,
     ) -> None:
         self.point, self.enclose, self.slope = point, enclose, slope
         self.numexpr, self.traits, self.reduces_rows = numexpr, traits, reduces_rows
+        self.cost = cost  # of the interval rule, in additions
 
     def __call__(self, *operands: Node | float) -> Node:
         args = tuple(map(lift, operands))

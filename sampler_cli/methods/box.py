@@ -26,18 +26,17 @@ class Box(Envelope):
 
     def __init__(self, survey: Survey) -> None:
         super().__init__(survey)
-        for law, _ in survey.zones:
-            if law.is_tail and law.exponent > -1 + EXPONENT_SLACK:
-                raise BadInput(f"no finite rectangle holds the region: the tail falls slower than 1/x**2.{_USE_FAN}")
-            if not law.is_tail and law.exponent < 1 - EXPONENT_SLACK:
-                pole = self.density.place([law.anchor])
-                raise BadInput(f"no finite rectangle holds the region: there is a pole at {pole}.{_USE_FAN}")
+        if any(law.exponent > -1 + EXPONENT_SLACK for law in survey.tails):
+            raise BadInput(f"no finite rectangle holds the region: the tail falls slower than 1/x**2.{_USE_FAN}")
+        if survey.poles:
+            pole = self.density.place([survey.poles[0].anchor])
+            raise BadInput(f"no finite rectangle holds the region: there is a pole at {pole}.{_USE_FAN}")
         with np.errstate(all="ignore"):
             log_u, log_left, log_right = self._log_sides(survey.cells)
             self.log_top = 2 * log_u
             self.v_min, self.v_max = -float(np.exp(log_left - log_u)), float(np.exp(log_right - log_u))
             log_area = np.logaddexp(log_left, log_right) + log_u
-            self.acceptance = math.exp(min(0.0, log_sum(survey.cells.seen_mass) - log_area)) / 2
+            self.acceptance = math.exp(min(0.0, log_sum(survey.cells.seen_mass) - math.log(2) - log_area))
         if self.acceptance < LEAST_ACCEPTANCE or math.isinf(self.v_max - self.v_min):
             raise Declined(f"the region fills only {number_text(self.acceptance, 1)} of its rectangle.{_USE_FAN}")
 

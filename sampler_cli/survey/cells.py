@@ -10,6 +10,7 @@ import numpy as np
 from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST, Array
 from sampler_cli.density import Density, Flag
 from sampler_cli.errors import BadInput, Declined
+from sampler_cli.formula import tree
 
 # Beside the flags of the bounds: what a cell's `low` and `high` rest on, where that is not the arithmetic.
 EXTRAPOLATED = 64  # both are the cell's mean height under a power law
@@ -21,6 +22,11 @@ POINT_POSITION = 0.4871
 WIDE_RATIO = 4.0
 # Bounds at a point that are further apart than this, absolutely and relatively, say nothing about its value.
 BLIND_WIDTH, BLIND_RELATIVE_WIDTH = 0.5, 1e-9
+
+# Bounds at an integer this far apart, in a formula with steps, straddle one of them.
+UNDECIDED_STEP = 1e-3
+# An error that moving x by this many floats would explain is float spacing, not rounding.
+FLOATS_OF_SLACK = 16
 
 _POWERS_OF_TWO = 2.0 ** np.r_[-1074, -1064:-16:12, -16:16, 16:1024:12]
 
@@ -55,6 +61,13 @@ class Cells(NamedTuple):
     def noise(self) -> Array:
         """How uncertain rounding leaves log f at the point."""
         return np.subtract(self.point_high, self.point_low, np.zeros(len(self.a)), where=self.point_high > -np.inf) / 2
+
+    @property
+    def rounding(self) -> Array:
+        """The noise, where it is more than the spacing of floats explains."""
+        seen = np.fmax(*(np.abs(neighbour - self.point_high) for neighbour in beside(self.point_high, np.nan)))
+        change = np.fmin(self.high - self.low, seen) * (np.spacing(np.abs(self.point)) / (self.b - self.a))
+        return np.where(self.noise > FLOATS_OF_SLACK * change, self.noise, 0.0)
 
     @property
     def blind(self) -> Array:
@@ -103,10 +116,22 @@ def bounded(density: Density, a: Array, b: Array) -> Cells:
     last = b - density.discrete
     point = _between(a, last, POINT_POSITION, density.discrete)
     (low, point_low), (high, point_high), (flags, point_flags) = density.over_cells(a, last, point)
-    single = density.discrete & (a == last) & (point_flags & Flag.FAULTY == 0)
-    if single.any():  # one integer has one value, even where the bounds cannot decide floor(3/3)
-        low[single] = high[single] = np.nan_to_num(density.log_at(a[single]), nan=np.inf, posinf=np.inf, neginf=-np.inf)
-    return Cells(a, b, point, low, high, flags, point_low, point_high, point_flags)
+    cells = Cells(a, b, point, low, high, flags, point_low, point_high, point_flags)
+    return _at_integers(density, cells) if density.discrete else cells
+
+
+def _at_integers(density: Density, cells: Cells) -> Cells:
+    """An integer has one value, even where the bounds cannot decide a step such as floor(3/3). 0/0 counts as inf."""
+    has_steps = (density.form.log.traits | density.form.sign.traits | density.form.real.traits) & tree.STEPWISE
+    sound = cells.point_flags & Flag.FAULTY == 0
+    values = cells.point_low.copy()
+    values[sound] = density.log_at(cells.point[sound])
+    values[np.isnan(values) | ((values == -np.inf) & (cells.point_high == np.inf))] = np.inf
+    undecided = (cells.point_low == -np.inf) | ((cells.noise > UNDECIDED_STEP) & bool(has_steps))
+    single = cells.b - cells.a == 1
+    cells.point_low[undecided] = cells.point_high[undecided] = values[undecided]
+    cells.low[single] = cells.high[single] = values[single]
+    return cells
 
 
 def split(density: Density, cells: Cells, pieces: Array) -> tuple[Cells, Array]:

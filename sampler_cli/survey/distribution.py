@@ -17,6 +17,7 @@ from sampler_cli.density import Density
 from sampler_cli.survey.modes import find_modes
 from sampler_cli.survey.panels import MOST_ENUMERATED, ORDER, TO_LEGENDRE, finite_moments, integrate
 from sampler_cli.survey.survey import Survey
+from sampler_cli.survey.zones import FLOATS_IN_POLE
 from sampler_cli.words import simplest_between
 
 if TYPE_CHECKING:
@@ -59,9 +60,14 @@ class Distribution:
             zones = sum(self.survey.share(law.log_mass(law.reach)) * law.relative_error for law, _ in self.survey.zones)
             truncation = self.survey.share(log_sum(panels.log_error)) + self.survey.share(log_sum(np.array(beyond)))
             self.error = truncation + noise + zones + len(self._a) ** 0.5 * EPS  # in probability
-            self.normalizer_error = self.error + self.survey.rounding + EPS * abs(self.log_normalizer)
+            # Away from zero, a pole's own place is known only to a float, and so is the mass next to it.
+            at_poles = sum(
+                self.survey.share(law.log_mass(math.ulp(law.anchor))) for law in self.survey.poles if law.anchor
+            )
+            self.normalizer_error = self.error + at_poles + self.survey.rounding + EPS * abs(self.log_normalizer)
+            # The most probability on one float.
             spacing = np.minimum(np.spacing(np.abs(panels.cells.point)) / (self._b - self._a), 1.0)
-            self.grain = 0.0 if density.discrete else float(np.max(self._mass * spacing))  # the most on one float
+            self.grain = 0.0 if density.discrete else max(at_poles, float(np.max(self._mass * spacing)))
 
     def _summable(self, values: Array) -> Array:
         """Legendre coefficients from values at the nodes. By Euler-Maclaurin, a sum is the integral of f - f''/24."""
@@ -79,8 +85,10 @@ class Distribution:
 
     @cached_property
     def modes(self) -> list[float]:
-        found = find_modes(self.density, self._panels, self._mass)
-        return [float(x) for x in self._to_values(np.array(found))]
+        found, poles = np.array(find_modes(self.density, self._panels, self._mass)), self.survey.poles
+        for law in poles:
+            found = found[np.abs(found - law.anchor) > 2 * law.reach + FLOATS_IN_POLE * math.ulp(law.anchor)]
+        return sorted({float(x) + 0.0 for x in (*self._to_values(found), *(law.anchor for law in poles))})
 
     def _to_values(self, x: Array) -> Array:
         return x if self.density.labels is None else self.density.labels[x.astype(np.intp)]

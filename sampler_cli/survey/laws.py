@@ -14,8 +14,13 @@ from sampler_cli.density import Density
 
 # A value is trusted when its bounds agree this well, absolutely or relatively.
 TRUSTED_WIDTH, TRUSTED_RELATIVE_WIDTH = 1e-6, 1e-9
-# Each rung of the ladder looks at several points and keeps the largest, so that an oscillation shows its envelope.
+# Each rung of a ladder looks at several points, which shows whether f oscillates there.
 _SPREAD = 1 + np.arange(8) / 64
+RUNGS = 48
+# The largest step in log d between the three rungs of a fit. Near a pole, f may soon stop being a power.
+TAIL_STEP, POLE_STEP = 3.0, 1.0
+# How well the envelope of an oscillation gives its exponent.
+ENVELOPE_DRIFT = 1e-6
 # An exponent this close to zero is zero: 1/x is the commonest divergence, and is measured to about 1e-13.
 LEAST_EXPONENT = 1e-10
 
@@ -28,12 +33,17 @@ class Law(NamedTuple):
     exponent: float
     log_distance: float  # at which it was measured
     log_level: float  # the mass per unit of log d there
-    drift: float  # how much the exponent differs one step further from the anchor or from infinity
+    drift: float  # how fast the exponent changes with log d
 
     @property
     def diverges(self) -> bool:
         decay = -self.exponent if self.is_tail else self.exponent
-        return decay <= max(LEAST_EXPONENT, min(2 * self.drift, 1e-4))
+        return decay <= max(LEAST_EXPONENT, min(6 * self.drift, 1e-4))
+
+    @property
+    def is_pole(self) -> bool:
+        """Whether f itself grows towards the anchor, as it does not at a 0/0 point."""
+        return not self.is_tail and self.exponent < 1 - min(max(1e-5, 2 * self.drift), 1e-3)
 
     def log_mass(self, distance: Array | float, moment: int = 0) -> Array:
         """Of d**moment times f, beyond the distance (tail) or within it (pole)."""
@@ -45,43 +55,62 @@ class Law(NamedTuple):
 
     @property
     def relative_error(self) -> float:
-        """Of its mass, if the exponent is off by the drift."""
+        """Of its mass, if the exponent goes on drifting over the range that holds it."""
         if self.log_level == -math.inf:
             return 0.0
-        return min(1.0, self.drift * (1 / abs(self.exponent) + abs(math.log(self.reach) - self.log_distance)))
+        return min(1.0, self.drift * (1 / abs(self.exponent) + abs(math.log(self.reach) - self.log_distance)) ** 2)
 
 
-def tail_law(density: Density, anchor: float, side: int, reach: float, bulk: float) -> Law | None:
-    """`bulk` is the distance within which the ladder would leave the tail."""
-    span = max(math.log(reach) - math.log(bulk), 1.0)
-    depths = np.r_[np.linspace(0, min(span, 64.0), 48, endpoint=False), np.linspace(min(span, 64.0), span, 80)]
-    return _measure(density, anchor, side, True, reach, np.exp(math.log(reach) - depths) / _SPREAD[-1] / 1.001)
+def vanishing_law(anchor: float, side: int, is_tail: bool, reach: float) -> Law:
+    return Law(anchor, side, is_tail, reach, -math.inf if is_tail else math.inf, 0.0, -math.inf, 0.0)
 
 
-def pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:
-    room = abs(density.domain[0][side > 0] - anchor)
-    distances = reach * 2.0 ** np.r_[6:60, 60:1000:24]
-    return _measure(density, anchor, side, False, reach, distances[distances * _SPREAD[-1] < room])
+def fit_law(density: Density, anchor: float, side: int, reach: float, limit: float) -> Law | None:
+    """Fit to three trusted values, as near to the reach as they can be. None if there are none.
+
+    `limit` is the distance beyond which they are not sought: less than the reach for a tail, more for a pole.
+    """
+    is_tail = limit < reach
+    start, end = math.log(reach) + (-0.15 if is_tail else 0.0), math.log(limit) - 0.15
+    if not is_tail and anchor:  # so that the spread of a rung is many floats
+        start = max(start, math.log(64 * math.ulp(anchor)))
+    elif not is_tail:
+        start = max(start, math.log(1e-318))
+    rungs = np.linspace(start, end, RUNGS)
+    for _ in range(2):
+        found = np.flatnonzero(_look(density, anchor, side, rungs)[1].sum(axis=1) >= len(_SPREAD) / 2)
+        if not len(found) or (end < start) != is_tail:
+            return None
+        first, rungs = rungs[found[0]], np.linspace(rungs[max(0, found[0] - 1)], rungs[found[0]], RUNGS)
+        if found[0] == 0:
+            break
+    step = np.clip((end - first) / 8, -TAIL_STEP, POLE_STEP)
+    x, trusted = _look(density, anchor, side, first + step * np.arange(3))
+    log_d = np.log(np.abs(x - anchor))
+    logs = density.log_at(x)
+    levels = np.where(trusted, logs + log_d, -np.inf)
+    if levels[0].max() == -np.inf:
+        return vanishing_law(anchor, side, is_tail, reach)
+    smooth = np.abs(np.diff(logs, 2, axis=1)).max(axis=1) < 0.01 + 0.2 * np.ptp(logs, axis=1)
+    envelope = density.over_boxes([x.min(axis=1)], [x.max(axis=1)]).high
+    if wavy := bool(is_tail and not smooth.all() and np.isfinite(envelope).all()):
+        levels, log_d = envelope + log_d[:, 0], log_d[:, 0]
+    else:
+        best = np.argmax(levels, axis=1)
+        levels, log_d = levels[range(3), best], log_d[range(3), best]
+    exponent, further = np.diff(levels) / np.diff(log_d)
+    drift = float(abs((exponent - further) / step)) + ENVELOPE_DRIFT * wavy
+    return (
+        Law(anchor, side, is_tail, reach, float(exponent), log_d[0], levels[0], drift)
+        if np.isfinite(exponent)
+        else None
+    )
 
 
-def _measure(density: Density, anchor: float, side: int, is_tail: bool, reach: float, rungs: Array) -> Law | None:
-    """Fit to the first three trusted rungs that are a few steps apart. None if there are no such rungs."""
-    x = anchor + side * rungs[:, None] * _SPREAD
+def _look(density: Density, anchor: float, side: int, rungs: Array) -> tuple[Array, Array]:
+    """The points of each rung, and whether the formula can be trusted there."""
+    x = anchor + side * np.exp(rungs)[:, None] * _SPREAD
     x = np.round(x) if density.discrete else x
     low, high, _ = (values.reshape(x.shape) for values in density.over_boxes([x.ravel()], [x.ravel()]))
-    trusted = (high == -np.inf) | (high - low < TRUSTED_WIDTH + TRUSTED_RELATIVE_WIDTH * np.abs(low))
-    trusted &= (x != anchor) & np.isfinite(x) & ((low > -np.inf) | (high == -np.inf))
-    found = np.flatnonzero(trusted.sum(axis=1) >= len(_SPREAD) / 2)
-    if len(found) < 3:
-        return None
-    picked = found[:: min(4, (len(found) - 1) // 2)][:3]
-    log_d = np.log(np.abs(x[picked] - anchor))
-    levels = np.where(trusted[picked], density.log_at(x[picked]) + log_d, -np.inf)
-    best = np.argmax(levels, axis=1)
-    levels, log_d = levels[range(3), best], log_d[range(3), best]
-    if levels[0] == -np.inf:
-        return Law(anchor, side, is_tail, reach, -math.inf if is_tail else math.inf, 0.0, -math.inf, 0.0)
-    exponent, further = np.diff(levels) / np.diff(log_d)
-    if not np.isfinite(exponent):
-        return None
-    return Law(anchor, side, is_tail, reach, float(exponent), log_d[0], levels[0], float(abs(exponent - further)))
+    agree = (low > -np.inf) & (high - low < TRUSTED_WIDTH + TRUSTED_RELATIVE_WIDTH * np.abs(low))
+    return x, (agree | (high == -np.inf)) & (x != anchor) & np.isfinite(x)

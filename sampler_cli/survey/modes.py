@@ -11,39 +11,46 @@ from sampler_cli.words import simplest_between
 LEAST_RISE = 1e-9
 # Peaks with less of the mass than this between their valleys are left out, and so are all but the heaviest.
 LEAST_MASS, MOST_MODES = 1e-9, 1000
+# With this much noise at the top, as at a 0/0 point, the slope is no guide.
+BLURRED = 1e-4
 BISECTIONS = 70
 
 
 def find_modes(density: Density, panels: Panels, mass: Array) -> list[float]:
-    """In order of position. A flat top has no mode."""
-    x, logs, noise = panels.x.ravel(), panels.logs.ravel(), panels.cells.noise
-    rise = LEAST_RISE + 4 * float(np.sum(mass * np.minimum(noise, 1e-5)))
-    before = np.r_[0.0, np.cumsum(mass)]
+    """A flat top has no mode."""
+    x, logs = panels.x.ravel(), panels.logs.ravel()
+    noise = np.repeat(np.minimum(4 * panels.cells.noise, 1.0), ORDER)
+    low, high, before = logs - noise, logs + noise + LEAST_RISE, np.r_[0.0, np.cumsum(mass)]
     peaks = [
         (before[stop // ORDER + 1] - before[start // ORDER], start, top, stop)
-        for start, top, stop in _peaks(logs, rise)
+        for start, top, stop in _peaks(logs, low, high)
     ]
     heaviest = sorted((peak for peak in peaks if peak[0] >= LEAST_MASS), reverse=True)[:MOST_MODES]
-    brackets = []
-    for _, start, top, stop in sorted(heaviest, key=lambda peak: peak[1]):
-        level = start + np.flatnonzero(logs[start : stop + 1] >= logs[top] - rise)
+    brackets, blurred = [], []
+    for _, start, top, stop in heaviest:
+        level = start + np.flatnonzero(high[start : stop + 1] >= low[top])
         lo = x[level[0] - 1] if level[0] else panels.cells.a[0]
         hi = x[level[-1] + 1] if level[-1] + 1 < len(x) else panels.cells.b[-1] - density.discrete
-        brackets.append((lo, hi, x[top], logs[top] - rise))
+        if noise[level].max() > BLURRED and not density.discrete:
+            blurred.append(simplest_between(lo, hi))
+        else:
+            brackets.append((lo, hi, x[top], 2 * low[top] - high[top]))
     with np.errstate(all="ignore"):
-        return (_on_integers if density.discrete else _on_the_line)(density, *np.array(brackets).reshape(-1, 4).T)
+        return blurred + (_on_integers if density.discrete else _on_the_line)(
+            density, *np.array(brackets).reshape(-1, 4).T
+        )
 
 
-def _peaks(logs: Array, rise: float) -> list[tuple[int, int, int]]:
-    """For each peak that stands out by `rise`, the indices of the valley before it, its top and the valley after."""
+def _peaks(logs: Array, low: Array, high: Array) -> list[tuple[int, int, int]]:
+    """For each peak that stands out from the noise, the indices of the valley before it, its top and the valley after."""
     moves = np.flatnonzero(logs[1:] != logs[:-1])
     climbing = logs[moves + 1] > logs[moves]
     turns = np.r_[0, moves[:-1][climbing[1:] != climbing[:-1]] + 1, len(logs) - 1]
     tops, valleys, going_up, best = [], [0], True, 0
-    for i, value in zip(turns.tolist(), logs[turns].tolist(), strict=True):
-        if (value > logs[best]) if going_up else (value < logs[best]):
+    for i in turns.tolist():
+        if (low[i] > low[best]) if going_up else (high[i] < high[best]):
             best = i
-        elif (value < logs[best] - rise) if going_up else (value > logs[best] + rise):
+        elif (high[i] < low[best]) if going_up else (low[i] > high[best]):
             (tops if going_up else valleys).append(best)
             going_up, best = not going_up, i
     tops += [best] * going_up
@@ -63,7 +70,8 @@ def _on_the_line(density: Density, lo: Array, hi: Array, best: Array, level: Arr
     quarters = np.array([lo * 0.6 + hi * 0.4, lo * 0.4 + hi * 0.6])
     flat = ((density.gradient_at(quarters)[0] == 0) & (density.log_at(quarters) >= level)).all(axis=0)
     left, right = _bisect(density, lo, hi, best, level)
-    slack = 4 * EPS * (np.abs(left) + (hi - lo))
+    at_indeterminate_zero = (lo <= 0) & (hi >= 0) & np.isnan(density.log_at(np.clip(0.0, lo, hi)))
+    slack = np.where(at_indeterminate_zero, hi - lo, 4 * EPS * (np.abs(left) + (hi - lo)))
     return [simplest_between(a, b) for a, b in zip((left - slack)[~flat], (right + slack)[~flat], strict=True)]
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from sampler_cli.arrays import Array, log_sum
+from sampler_cli.arrays import LARGEST, Array, log_sum
 from sampler_cli.density import Density, Flag
 from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, replace, split
 from sampler_cli.survey.survey import Survey
@@ -24,10 +24,14 @@ TO_LEGENDRE = legendre.legvander(NODES, ORDER - 1) * WEIGHTS[:, None] * (np.aran
 TOLERANCE, HIDDEN_TOLERANCE = 2e-14, 1e-12
 # A cell is suspect if its curvature bound is this many times a neighbour's, or if log f may bend this much in it.
 ROUGHER, WILD = 8.0, 0.25
+# Slope bounds that stay evenly wide after so many rounds are just loose, as near a 0/0 point.
+WILD_ROUNDS = 2
 # Up to this many integers are added one by one. A wider cell has all its nodes between its first and last integer.
 MOST_ENUMERATED = 64
-MOST_NEW_PANELS, NEW_PER_ROUND, MOST_ROUNDS = 250_000, 60_000, 40
-MOST_WORK = 1e8  # as the survey counts it
+MOST_NEW_PANELS, NEW_PER_ROUND, MOST_ROUNDS = 150_000, 40_000, 40
+# A costly formula gets fewer, but a mixture whose terms can be told apart gets enough for each.
+FEWEST_NEW_PANELS, PANELS_PER_ROW = 20_000, 150
+MOST_WORK = 3e7  # as the survey counts it
 
 
 class Panels(NamedTuple):
@@ -57,11 +61,23 @@ def integrate(survey: Survey) -> Panels:
     with np.errstate(all="ignore"):
         cells = _at_knots(density, survey.cells)
         measured = _measure(density, cells)
-        most = len(cells.a) + int(min(MOST_NEW_PANELS, max(20_000, MOST_WORK / density.cost[1] / 2)))
+        cost = density.cost(cells.a, cells.b)[1]
+        most = len(cells.a) + int(
+            min(
+                MOST_NEW_PANELS,
+                max(FEWEST_NEW_PANELS, MOST_WORK / cost, PANELS_PER_ROW * density.rows * (cost < density.rows)),
+            )
+        )
         for round_number in range(MOST_ROUNDS + 1):
-            error, noise, hidden = _errors(density, cells, measured)
-            weight = _log_weight(cells, measured.log_mass, moment)
-            excess = np.maximum(error - math.log(TOLERANCE), hidden - math.log(HIDDEN_TOLERANCE)) + weight
+            error, noise, hidden = _errors(density, cells, measured, WILD if round_number < WILD_ROUNDS else LARGEST)
+            weight, per_mass = _log_weight(cells, measured.log_mass, moment), -log_sum(measured.log_mass)
+            # Slope bounds are loose far out, so there only a cell that may hide a whole peak counts towards a moment.
+            seen = measured.logs.max(axis=1)
+            hides_peak = cells.high > np.maximum(seen, np.maximum(*beside(seen, -np.inf))) + 1
+            excess = np.maximum(
+                error - math.log(TOLERANCE) + weight,
+                hidden - math.log(HIDDEN_TOLERANCE) + np.where(hides_peak, weight, per_mass),
+            )
             pieces = _pieces(density, cells, excess, weight, most - len(cells.a))
             if pieces.max() == 1 or round_number == MOST_ROUNDS:
                 break
@@ -69,7 +85,7 @@ def integrate(survey: Survey) -> Panels:
             measured = _Measured(*(field[origin] for field in measured))
             for field, values in zip(measured, _measure(density, cells.take(origin < 0)), strict=True):
                 field[origin < 0] = values
-        unsettled = hidden - log_sum(measured.log_mass) > math.log(HIDDEN_TOLERANCE)
+        unsettled = hidden + per_mass > math.log(HIDDEN_TOLERANCE)
         return Panels(cells, *measured[:3], np.where(unsettled, np.maximum(hidden, error), error), noise)
 
 
@@ -100,7 +116,7 @@ def _measure(density: Density, cells: Cells) -> _Measured:
     return _Measured(x, logs, np.log(series[:, 0]) + scale, np.log(error) + scale, slope_width)
 
 
-def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array, Array, Array]:
+def _errors(density: Density, cells: Cells, measured: _Measured, wild: float) -> tuple[Array, Array, Array]:
     """As logarithms of mass: the error that splitting can mend, the error that it cannot, and what may be hidden."""
     width, spread = cells.b - cells.a, cells.high - cells.low
     seen = np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)
@@ -108,7 +124,7 @@ def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array,
     stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.discrete)
     curvature, bend = measured.slope_width / width, measured.slope_width * width
     smoothest = np.minimum(*beside(np.where(spread > 0, curvature, np.inf), np.inf))
-    suspect = (bend > WILD) | (curvature > ROUGHER * smoothest)
+    suspect = (bend > wild) | (curvature > ROUGHER * smoothest)
     suspect &= ~cells.has(PROBED) & ~cells.indivisible(density.discrete) & (~cells.blind | density.discrete)
     suspect &= (spread > 0) & (not len(density.knots))
     hidden = cells.high + cells.log_width + np.log(np.fmin(bend / 4, -np.expm1(-spread)))
@@ -118,7 +134,7 @@ def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array,
     # Nodes that fall on a handful of floats cannot show the error; the change across one float does.
     grain = measured.log_mass + np.log(np.fmin(seen, 1.0) * (np.spacing(np.abs(cells.point)) / width) ** 2)
     if density.discrete:  # nor can a single node
-        grain = np.where((width == 1) & (cells.noise < 1e-3), measured.log_mass + np.log(cells.noise / 8), -np.inf)
+        grain = np.where(width == 1, measured.log_mass + np.log(cells.noise / 8), -np.inf)
     return (
         np.where(stuck, -np.inf, measured.log_error),
         np.where(stuck, np.fmax(measured.log_error, grain), -np.inf),

@@ -4,16 +4,16 @@ import numpy as np
 
 from sampler_cli.arrays import Array, log_sum
 from sampler_cli.density import Density, Flag
-from sampler_cli.survey.cells import Cells, beside, split
+from sampler_cli.survey.cells import FLOATS_OF_SLACK, Cells, beside, split
 
 # The share of the mass between the bounds. Draws are exact for any gap; those inside it are just slower.
 TARGET_GAP = 0.007
-# With a costly formula, the gap that will do once EASY_WORK is spent.
-TOLERABLE_GAP = 0.2
+# With many peaks or decades, or a costly formula, a smaller gap would cost more than it saves.
+EASY_CELLS, EASY_WORK, TOLERABLE_GAP = 20_000, 8e6, 0.2
 # Work is counted in interval operations on one cell, some 20 ns each, and not in seconds: runs must repeat exactly.
-EASY_WORK, MOST_WORK, WORK_PER_CALL = 8e6, 3e7, 1500
-# A long formula may bound this many cells whatever that costs, up to a limit.
-ASSURED_CELLS, MOST_ASSURED_WORK = 50_000, 2e9
+MOST_WORK, WORK_PER_CALL = 3e7, 1500
+# A sum over many rows may bound this many cells whatever that costs, up to a limit.
+ASSURED_CELLS, MOST_ASSURED_WORK = 30_000, 2e9
 MOST_CELLS = 300_000
 MOST_ROUNDS = 80
 MOST_PIECES = 64
@@ -25,20 +25,17 @@ FAINT, FEW_DOUBTS = -70.0, 24
 
 def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
     """Stops early at a cell that is flagged as faulty, and when the budget is spent."""
-    steps, cost = density.cost
-    most_work = effort * max(MOST_WORK, min(ASSURED_CELLS * cost, MOST_ASSURED_WORK) * (density.rows > 0))
-    most_cells = MOST_CELLS + 2 * len(density.knots)
-    work = 0.0
+    most_cells, work = MOST_CELLS + 2 * len(density.knots), 0.0
     for round_number in range(MOST_ROUNDS):
+        steps, cost = density.cost(cells.a, cells.b)
+        if round_number == 0:
+            most_work = effort * max(MOST_WORK, min(ASSURED_CELLS * cost, MOST_ASSURED_WORK) * (density.rows > 0))
         if faults(density, cells).any() or work > most_work or len(cells.a) > most_cells:
             break
         room = int(np.clip(EASY_WORK / cost / 4, 256, 16_384)) + len(cells.a) // 2
         divisible, log_total = ~cells.indivisible(density.discrete), log_sum(cells.seen_mass)
         gaps = open_gaps(cells, log_total, density.discrete)
-        pieces = np.ones(len(gaps), np.intp)
-        if gaps.sum() > (TARGET_GAP if work < EASY_WORK else TOLERABLE_GAP):
-            target = TARGET_GAP if density.rows * 2000 * cost < EASY_WORK * 50 else TOLERABLE_GAP / 2
-            pieces = _pieces_for_gaps(cells, gaps, target, room)
+        pieces = _pieces_for_gaps(cells, gaps, min(EASY_CELLS, EASY_WORK / cost), room)
         if round_number < DOUBT_ROUNDS or pieces.max() > 1:
             doubts = _doubts(cells, divisible, log_total)
             pieces[doubts] = np.maximum(pieces[doubts], np.clip(min(room, 1024) // max(1, len(doubts)), 4, MOST_PIECES))
@@ -52,9 +49,9 @@ def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
 def faults(density: Density, cells: Cells) -> Array:
     """Cells at whose point f is surely negative, or has two readings."""
     faulty = cells.point_flags & Flag.FAULTY != 0
-    if faulty.any() and not density.discrete:  # an end typed as 0.1*3 may overshoot a zero by a float or two
+    if faulty.any() and not density.discrete:  # an end typed as 0.1*3 may overshoot a zero by a few floats
         for end in density.domain[0]:
-            faulty &= ~(np.abs(cells.point - end) <= 4 * np.spacing(abs(end)))
+            faulty &= ~(np.abs(cells.point - end) <= 2 * FLOATS_OF_SLACK * np.spacing(abs(end)))
     return np.asarray(faulty)
 
 
@@ -72,11 +69,17 @@ def open_gaps(cells: Cells, log_total: float, discrete: bool) -> Array:
     return np.where(stuck, 0.0, gaps)
 
 
-def _pieces_for_gaps(cells: Cells, gaps: Array, target: float, room: int) -> Array:
-    """k pieces leave 1/k of a cell's gap, so the fewest cells reach the target with k in proportion to its root."""
-    roots = np.sqrt(gaps)
-    wanted = roots * (roots[gaps < 0.1].sum() + 2 * np.minimum(roots[gaps >= 0.1].sum(), 1.0)) / (0.85 * target)
-    wanted = np.floor(wanted + 0.6)
+def _pieces_for_gaps(cells: Cells, gaps: Array, easy_cells: float, room: int) -> Array:
+    """k pieces leave 1/k of a cell's gap, so the fewest cells reach a target with k in proportion to its root.
+
+    Their number is then the square of the sum of the roots, over the target.
+    """
+    roots, pieces = np.sqrt(gaps), np.ones(len(gaps), np.intp)
+    total = roots[gaps < 0.1].sum() + 2 * np.minimum(roots[gaps >= 0.1].sum(), 1.0)
+    target = np.clip(total**2 / easy_cells, TARGET_GAP, TOLERABLE_GAP)
+    if gaps.sum() <= target:
+        return pieces
+    wanted = np.floor(roots * total / (0.85 * target) + 0.6)
     wanted[gaps.argmax()] = max(2, wanted[gaps.argmax()])
     chosen = np.flatnonzero(wanted > 1)
     if len(chosen) > room // 2:  # from the peak outward, so that a stubborn tail cannot starve the bulk
@@ -87,7 +90,6 @@ def _pieces_for_gaps(cells: Cells, gaps: Array, target: float, room: int) -> Arr
     most = MOST_PIECES
     while most > 2 and np.minimum(wanted[chosen], most).sum() > room:
         most //= 2
-    pieces = np.ones(len(gaps), np.intp)
     pieces[chosen] = np.minimum(wanted[chosen], most)
     return pieces
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array, log_sum, runs
+from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, Array, log_sum, runs
 from sampler_cli.density import Density, Flag
 from sampler_cli.errors import Declined
-from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells
-from sampler_cli.survey.laws import Law, pole_law, tail_law
+from sampler_cli.survey.cells import BLIND_RELATIVE_WIDTH, EXTRAPOLATED, PROBED, Cells
+from sampler_cli.survey.laws import Law, fit_law, vanishing_law
 from sampler_cli.survey.refine import TARGET_GAP, open_gaps
 from sampler_cli.words import number_text
 
@@ -20,15 +20,17 @@ NO_TAIL = -1e7
 # A tail is probed only beyond the point where this share of the mass is left.
 PROBED_SHARE = 1e-3
 MOST_ZONES = 200
+# Next to blind cells, a law is more accurate than values that are this uncertain.
+NOISY = 1e-4
+# A zone of at most this many floats is a point; a wider one is a stretch where the formula cannot be evaluated.
+FLOATS_IN_POLE = 4096
+# An exponent that drifts less than this belongs to a real power law.
+STEADY_DRIFT = 1e-2
 
 
 class Zone(NamedTuple):
     law: Law
     cells: slice  # those that it covers; none, for a tail that begins beyond the last cell
-
-
-def _outward(count: int, side: int) -> Array:
-    return np.arange(count)[::side]
 
 
 def probe_tails(density: Density, cells: Cells) -> Cells:
@@ -39,7 +41,7 @@ def probe_tails(density: Density, cells: Cells) -> Cells:
         return cells
     high, flags, share = cells.high.copy(), cells.flags.copy(), np.exp(cells.seen_mass - log_total)
     for side in (-1, 1):
-        order = _outward(len(gaps), side)
+        order = np.arange(len(gaps))[::side]
         tail = order[np.cumsum(share[order]) > 1 - PROBED_SHARE]
         loose = (cells.high + cells.log_width > log_total)[tail] & ~cells.blind[tail]
         if np.count_nonzero(loose) < 16 or not (loose[-1] or cells.blind[tail[-1]]):
@@ -53,22 +55,23 @@ def probe_tails(density: Density, cells: Cells) -> Cells:
 
 def find_zones(density: Density, cells: Cells) -> list[Zone]:
     log_total, count = log_sum(cells.seen_mass), len(cells.a)
-    upper = cells.high + cells.log_width
-    unknown = runs((cells.blind | (cells.high == np.inf)) & (not density.discrete))
-    unknown = [run for run in unknown if not log_sum(upper[run]) < log_total + NEGLIGIBLE]
+    unknown = (cells.blind | (cells.high == np.inf)) & (not density.discrete)
+    upper = np.where(unknown, cells.high + cells.log_width, -np.inf)
+    noisy = cells.rounding > NOISY + BLIND_RELATIVE_WIDTH * np.abs(cells.point_high)
+    unknown_runs = [run for run in runs(unknown | noisy) if log_sum(upper[run]) > min(log_total + NEGLIGIBLE, LARGEST)]
     zones = []
     for side, end in zip((-1, 1), density.domain[0], strict=True):
         last = count - 1 if side > 0 else 0
         if math.isinf(end) and cells.high[last] > NO_TAIL:
-            run = next((run for run in unknown if run.start <= last < run.stop), None)
-            unknown = [other for other in unknown if other is not run]
+            run = next((run for run in unknown_runs if run.start <= last < run.stop), None)
+            unknown_runs = [other for other in unknown_runs if other is not run]
             zones.append(_tail_zone(density, cells, side, run or slice(*[count * (side > 0)] * 2)))
-    if len(unknown) > MOST_ZONES:
+    if len(unknown_runs) > MOST_ZONES and not any(zone.law.diverges for zone in zones):
         raise Declined(
-            f"the formula has over {MOST_ZONES} places where it is infinite or lost in rounding, "
-            f"such as {density.place([cells.a[unknown[len(unknown) // 2].start]])}.\nTry a narrower --domain."
+            f"the formula has over {MOST_ZONES} places where it is infinite or lost in rounding, such as "
+            f"{density.place([min((cells.a[run.start] for run in unknown_runs), key=abs)])}.\nTry a narrower --domain."
         )
-    return zones + [zone for run in unknown for zone in _pole_zones(density, cells, run)]
+    return zones + [zone for run in unknown_runs[:MOST_ZONES] for zone in _pole_zones(density, cells, run)]
 
 
 def _edges(cells: Cells) -> Array:
@@ -78,41 +81,50 @@ def _edges(cells: Cells) -> Array:
 def _found(law: Law | None, density: Density, x: float) -> Law:
     if law is None:
         raise Declined(
-            f"64-bit floats cannot evaluate the formula near {density.place([x])}: it overflows or cancels there.\n"
-            "Try a --domain that stops short of it, or a form with no difference of nearly equal terms."
+            f"64-bit floats lack the precision for this formula near {density.place([x])}: it overflows or cancels there.\n"
+            "Try a --domain that stops short of that, or a form with no difference of nearly equal terms."
         )
     return law
 
 
 def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
-    edge = float(_edges(cells)[run.start if side > 0 else run.stop])
-    peak = int(np.argmax(cells.seen_mass))
+    """Distances are from the peak. If the mass lies far out, as when it diverges, they are from zero."""
+    edge, peak = float(_edges(cells)[run.start if side > 0 else run.stop]), int(np.argmax(cells.seen_mass))
     anchor, bulk = float(cells.point[peak]), float(cells.b[peak] - cells.a[peak])
-    if side * edge > 1e6 * max(abs(anchor), bulk) or side * (edge - anchor) < 4 * bulk or abs(edge) > 1e100:
-        # Far out, powers of x are powers of the distance from zero, or from the domain's other end.
-        other_end = density.domain[0][side < 0]
-        anchor, bulk = 0.0, max(1e-300, abs(edge) * 1e-300, side * other_end, float(density.discrete))
+    if (side * (edge - anchor) < 1e3 * bulk and abs(edge) >= LARGEST_INTEGER) or abs(edge - anchor) == math.inf:
+        anchor, bulk = 0.0, max(1.0, side * density.domain[0][side < 0])
     reach = side * (edge - anchor)
-    return Zone(_found(tail_law(density, anchor, side, reach, bulk) if reach > 0 else None, density, edge), run)
+    return Zone(_found(fit_law(density, anchor, side, reach, bulk) if reach > bulk else None, density, edge), run)
+
+
+def pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:
+    room = min(abs(density.domain[0][side > 0] - anchor), LARGEST / 4)
+    return fit_law(density, anchor, side, reach, room) if room > reach else None
 
 
 def _pole_zones(density: Density, cells: Cells, run: slice) -> list[Zone]:
-    """One law on each side of the anchor: zero, an edge of the support, or else the middle."""
+    """One law on each side of the anchor: zero, a float where f is infinite, an edge of the support, or the middle."""
     edges, zero = _edges(cells)[run.start : run.stop + 1], np.r_[True, cells.has(Flag.ZERO), True]
-    closed_left, closed_right = zero[run.start], zero[run.stop + 1]
-    if closed_left and closed_right:  # rounding dust in the midst of zeros, or nothing but dust
-        return [Zone(Law(edges[0], 1, False, edges[-1] - edges[0], math.inf, 0.0, -math.inf, 0.0), run)]
-    guess = edges[0] if closed_left else edges[-1] if closed_right else edges[0] / 2 + edges[-1] / 2
-    middle = int(np.argmin(np.abs(edges - (0.0 if edges[0] <= 0 <= edges[-1] else guess))))
+    closed = {-1: zero[run.start], 1: zero[run.stop + 1]}
+    guess = edges[0] if closed[-1] else edges[-1] if closed[1] else edges[0] / 2 + edges[-1] / 2
+    is_narrow = edges[-1] - edges[0] <= FLOATS_IN_POLE * math.ulp(guess)
+    if is_narrow and len(infinite := edges[density.log_at(edges) == np.inf]):
+        guess = infinite[np.argmin(np.abs(infinite - guess))]
+    if edges[0] <= 0 <= edges[-1] and (is_narrow or not any(closed.values())):
+        guess = 0.0
+    if all(closed.values()):  # rounding dust in the midst of zeros
+        is_dust = is_narrow or (cells.point_low[run].max() == -np.inf and cells.point_high[run].max() < np.inf)
+        return [
+            Zone(_found(vanishing_law(guess, 1, False, edges[-1] - guess) if is_dust else None, density, guess), run)
+        ]
+    middle = int(np.argmin(np.abs(edges - guess)))
     anchor, zones = float(edges[middle]), []
-    for side, part, closed in (
-        (-1, slice(run.start, run.start + middle), closed_left),
-        (1, slice(run.start + middle, run.stop), closed_right),
-    ):
+    for side, part in ((-1, slice(run.start, run.start + middle)), (1, slice(run.start + middle, run.stop))):
         if reach := float(abs(edges[-(side > 0)] - anchor)):
-            nothing = Law(anchor, side, False, reach, math.inf, 0.0, -math.inf, 0.0)
-            law = nothing if closed else _found(pole_law(density, anchor, side, reach), density, anchor)
-            zones.append(Zone(law, part))
+            law = vanishing_law(anchor, side, False, reach) if closed[side] else pole_law(density, anchor, side, reach)
+            if law and law.diverges and anchor and not is_narrow and law.drift > STEADY_DRIFT:
+                law = None  # not a pole, but the flank of a peak that rounding hides
+            zones.append(Zone(_found(law, density, anchor), part))
     return zones
 
 

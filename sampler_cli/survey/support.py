@@ -1,0 +1,46 @@
+"""Runs of cells as stretches of the line, with the round ends that they have within rounding."""
+
+import math
+
+import numpy as np
+
+from sampler_cli.arrays import Array, runs
+from sampler_cli.density import Density, Flag
+from sampler_cli.survey.cells import FLOATS_OF_SLACK, Cells
+from sampler_cli.words import simplest_between
+
+Stretch = tuple[float, float]
+
+
+def find_support(density: Density, cells: Cells) -> list[Stretch]:
+    possible = ~cells.has(Flag.ZERO)
+    if density.discrete:
+        possible &= (cells.high > -np.inf) | (cells.b - cells.a > 1)
+    seen = (cells.point_low > -np.inf) | (cells.low > -np.inf)
+    return [stretch(density, cells, run) for run in runs(possible) if seen[run].any()]
+
+
+def trimmed_runs(allowed: Array, wanted: Array) -> list[slice]:
+    """Each run of allowed cells, from its first wanted cell to its last."""
+    found = [run.start + np.flatnonzero(wanted[run]) for run in runs(allowed)]
+    return [slice(inside[0], inside[-1] + 1) for inside in found if len(inside)]
+
+
+def stretch(density: Density, cells: Cells, run: slice) -> Stretch:
+    first, last = run.start, run.stop - 1
+    a, b = float(cells.a[first]), float(cells.b[last]) - density.discrete
+    if density.labels is not None:
+        return float(density.labels[int(a)]), float(density.labels[int(b)])
+    ends = []
+    for x, cell, end, outermost in (
+        (a, first, density.domain[0][0], 0),
+        (b, last, density.domain[0][1], len(cells.a) - 1),
+    ):
+        # A formula whose very logarithm overflows on the way to zero has no edge there.
+        faded = math.isinf(end) and x / math.copysign(1e100, end) > 1 and cells.point_high[cell] < -1e200
+        if cell == outermost or faded:
+            ends.append(x if density.discrete and math.isfinite(end) else end)
+        else:
+            slack = 0.0 if density.discrete else FLOATS_OF_SLACK * math.ulp(x)
+            ends.append(simplest_between(x - slack, x + slack))
+    return ends[0], ends[1]
