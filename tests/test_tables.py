@@ -66,6 +66,9 @@ NAMED = {
     "units row": "x,f\n(keV),1/s\n" + BODY,
     "bare units row": "x,f\nkg,m\n" + BODY,
     "group row": "Beam,Detector\n" + CLEAN,
+    "title in greek": ("Ενέργεια\n\n" + CLEAN).encode("cp1253"),
+    "signs in cp1252": ("µ °\n" + CLEAN).encode("cp1252"),
+    "full-width": CLEAN.replace("8.25", "８．２５"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "markdown": "| x | f |\n|---|--:|\n| 1 | 0 |\n| 1.5 | 4 |\n| 2 | 8.25 |\n| 1200.5 | -3 |\n",
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
@@ -78,16 +81,17 @@ NAMED = {
     "r write.csv": '"","x","f"\n"1",1,0\n"2",1.5,4\n"3",2,8.25\n"4",1200.5,-3\n',
     "r write.table": '"x" "f"\n"1" 1 0\n"2" 1.5 4\n"3" 2 8.25\n"4" 1200.5 -3\n',
 }
-UNNAMED = {
+OTHERWISE_NAMED = {
     "no header": BODY,
+    "names that start with a digit": "2theta,counts\n" + BODY,
     "title only": "Spectrum of run 5\n" + BODY.replace(",", " "),
     "pandas without names": ",0,1\n0,1,0\n1,1.5,4\n2,2,8.25\n3,1200.5,-3\n",
 }
 
 
-@pytest.mark.parametrize("form", NAMED | UNNAMED)
+@pytest.mark.parametrize("form", NAMED | OTHERWISE_NAMED)
 def test_every_form_gives_the_clean_result(form):
-    text = (NAMED | UNNAMED)[form]
+    text = (NAMED | OTHERWISE_NAMED)[form]
     assert read(text) == VALUES
     if form in NAMED:
         assert read(text, columns=["F", "x"]) == VALUES[::-1]
@@ -140,6 +144,10 @@ def test_a_bad_cell_names_its_line(bad, header, row, column):
         ("x f\n1 2\n4\n7 8\n", 2, "line 3 has 1 cell"),
         ("x f\nabout 1 2\n4 5\n7 8\n", 2, "line 2"),
         ("x,f\nNA,NA\n1,2\n3,4\n", 2, "line 2"),
+        ("x\nerror\n1.5\n2\n", 1, "line 2"),
+        ("x,f\nfailed,\n1,2\n3,4\n", 2, "line 2"),
+        ("a\tb\tc\n1\t\t3\n4\t5\n", 2, "3 columns"),
+        ("1,234.5\n2,500.25\n", 1, "thousands separator"),
         ("x\nabout 5\n1.5\n2\n", 1, "line 2"),
         ('x\n1.5\n""\n2\n', 1, "line 3.*empty"),
         ("x\n1.5\n#N/A\n2\n", 1, "line 3"),
@@ -163,6 +171,11 @@ def test_totals_are_noticed_when_their_label_is_in_an_unused_column(footer):
     assert read(text, 1, ["y"]) == [[1, 2, 3, 4]]
     with pytest.raises(BadInput, match=r"line 6.*totals"):
         read(text + footer, 1, ["y"])
+
+
+@pytest.mark.parametrize("rows", ["1,234.5\n999\n12,500", "1 234,5\n999\n12 500"])
+def test_one_name_settles_thousands_separators(rows):
+    assert read(f"value\n{rows}", 1) == [[1234.5, 999, 12500]]
 
 
 def test_other_columns_settle_a_decimal_comma():

@@ -9,6 +9,7 @@ import numpy as np
 from sampler_cli.arrays import Array
 
 MARKS = ".,"
+CELLS_AT_ONCE = 4096  # one unusual cell sends only so many down the slow way
 SPREADSHEET_ERROR = r"#(?:N/?A|NV|[A-Z/0]+[!?])"
 
 _MISSING = re.compile(rf"[+-]?(?:nan|inf(?:inity)?|∞)|n/?a|n\.[ad]\.|<na>|null|none|missing|{SPREADSHEET_ERROR}", re.I)
@@ -16,14 +17,14 @@ _FAILED_NUMBER = re.compile(r"[\W_]*\d.*|[-–—?.*#]+", re.DOTALL)
 # The first group has no leading zero, which is what makes 0,125 a fraction.
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}'’\s])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?")
-    for mark, other in (MARKS, MARKS[::-1])
+    for mark, other in zip(MARKS, reversed(MARKS), strict=True)
 }
 _FORTRAN_EXPONENT = re.compile(r"[dD](?=[+-]\d+$)")
 
 
 def number(cell: str, mark: str) -> float:
     """The value of a cell whose decimal mark is `mark`; NaN if it has none."""
-    text = _FORTRAN_EXPONENT.sub("e", cell.strip().replace("−", "-"))
+    text = _FORTRAN_EXPONENT.sub("e", cell.strip())
     if grouped := _GROUPED[mark].fullmatch(text):
         text = text.replace(grouped[1], "")
     if mark == "," and "." in text:
@@ -35,20 +36,18 @@ def number(cell: str, mark: str) -> float:
 
 
 def numbers(cells: list[str], mark: str) -> Array:
-    """`number` for a column. It ends at the first cell that is not a finite number, as nothing later matters."""
-    try:
-        if mark == ".":
-            return np.array(cells, dtype=np.float64)
-        if "." not in "".join(cells):
-            return np.array([cell.replace(",", ".") for cell in cells], dtype=np.float64)
-    except ValueError:
-        pass
-    values = []
-    for cell in cells:
-        values.append(number(cell, mark))
-        if not math.isfinite(values[-1]):
-            break
-    return np.array(values)
+    """`number` for a column. It gives up after a cell that is not a number, as nothing later matters."""
+    values = np.full(len(cells), math.nan)
+    for start in range(0, len(cells), CELLS_AT_ONCE):
+        part = cells[start : start + CELLS_AT_ONCE]
+        try:
+            plain = part if mark == "." else [cell.replace(".", "?").replace(",", ".") for cell in part]
+            values[start : start + len(part)] = np.array(plain, dtype=np.float64)
+        except ValueError:
+            values[start : start + len(part)] = [number(cell, mark) for cell in part]
+            if np.isnan(values[start : start + len(part)]).any():
+                break
+    return values
 
 
 def marks_that_fit(cell: str) -> str:

@@ -13,6 +13,7 @@ from sampler_cli.files.cells import SPREADSHEET_ERROR, is_number, is_value, is_w
 
 HEAD_ROWS = 200  # the layout is judged from this many rows, comments aside
 HEAD_CHARACTERS = 1_000_000  # and from fewer rows, if they are long
+HEAD_LINES = 100_000  # or lie among very many comments
 VOTING_LINES = 15
 MOST_COLUMNS = 10_000
 SEPARATORS = ";\t|, "  # a line that has several is split at the first: the later ones also occur inside cells
@@ -20,8 +21,7 @@ SEPARATORS = ";\t|, "  # a line that has several is split at the first: the late
 _COMMENT = re.compile(rf"\s*(?:(?!{SPREADSHEET_ERROR}|#+[,;\t])#+|%+(?=\s|$)|//|```)")
 _TRAILING_COMMENT = re.compile(r"(?<=\d) +# .*")
 _RULE = re.compile(r"[-=+|:_ ]*[-=_]{3}[-=+|:_ ]*")
-_UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°].*|-?|[kMGcmµμn]?(?:m|g|s|V|A|W|J|K|N|Pa|Hz|eV|[lL]|mol)|min|h|units?|a\.u\.")
-_SPLIT_AT_COMMA = re.compile(r"[+-]?\d+(?:,\d+(?:[eE][+-]?\d+)?)?")
+_UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°].*|-|[kMGcmµμn]?(?:m|g|s|V|A|W|J|K|N|Pa|Hz|eV|[lL]|mol)|min|h|units?|a\.u\.")
 _SURELY_DECIMAL = re.compile(r"-0,.*|.*,0\d.*")
 
 
@@ -52,7 +52,7 @@ def lines_of(text: str, first: int = 1) -> Iterator[str]:
     return islice(pieces(), first - 1, None)
 
 
-def _uncommented(line: str) -> str:
+def uncommented(line: str) -> str:
     if "#" in line:
         line = _TRAILING_COMMENT.sub("", line)
     return "" if line.isspace() or _COMMENT.match(line) else line
@@ -60,7 +60,7 @@ def _uncommented(line: str) -> str:
 
 def split_rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
     """Line number and cells of each row that is neither empty nor a comment."""
-    lines = map(_uncommented, lines)
+    lines = map(uncommented, lines)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     elif separator == "|":
@@ -81,14 +81,14 @@ def find_layout(text: str) -> Layout:
     separator = _separator(lines)
     rows = _first_rows(text, separator, len(lines))
     start, numeric = _first_numbers(rows)
-    maybe_one_column = separator == "," and _maybe_decimal_commas(rows, start)
-    if maybe_one_column and _surely_decimal_commas(rows, start):
+    maybe_one_column = separator in ", " and _maybe_one_column(rows, start, separator)
+    if maybe_one_column and _surely_one_column(rows, start):
         separator, maybe_one_column = ";", False
         rows = _first_rows(text, separator, len(lines))
         start, numeric = _first_numbers(rows)
     width = Counter(_width(row.cells) for row in rows[start:]).most_common(1)[0][0]
     if width > MOST_COLUMNS:
-        raise BadInput(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}.\nPut each draw on its own line.")
+        raise BadInput(f"it has more than the limit of {MOST_COLUMNS:,} columns.\nPut each draw on its own line.")
     if start == 1 and len(rows[0].cells) == width - 1 and re.match(r'"1"\s+[^"]', lines[rows[1].line - 1]):
         rows[0].cells.insert(0, "")  # R's write.table gives its row numbers no name
     names, start = _header(rows, start, numeric, width, separator)
@@ -103,9 +103,9 @@ def find_layout(text: str) -> Layout:
 
 def _first_lines(text: str) -> list[str]:
     lines, rows, size = [], 0, 0
-    for line in lines_of(text):
+    for line in islice(lines_of(text), HEAD_LINES):
         lines.append(line)
-        if _uncommented(line):
+        if uncommented(line):
             rows, size = rows + 1, size + len(line)
         if rows >= HEAD_ROWS or size >= HEAD_CHARACTERS:
             break
@@ -114,7 +114,7 @@ def _first_lines(text: str) -> list[str]:
 
 def _first_rows(text: str, separator: str, last_line: int) -> list[Row]:
     rows = []
-    for line, cells in split_rows(lines_of(text), separator):
+    for line, cells in split_rows(islice(lines_of(text), 2 * HEAD_LINES), separator):
         if line > last_line:
             break
         rows.append(Row(line, [cell.strip() for cell in cells[: MOST_COLUMNS + 1]]))
@@ -125,7 +125,7 @@ def _separator(lines: list[str]) -> str:
     """The sniffer judges lines one at a time and they vote, because a title or a faulty row defeats it on the whole."""
     sniffer, votes = csv.Sniffer(), Counter[str]()
     sniffer.preferred = list(SEPARATORS)
-    voters = [line.strip(" ")[:1000] for line in map(_uncommented, lines) if re.search(r"\d", line)][-VOTING_LINES:]
+    voters = [line.strip(" ")[:1000] for line in map(uncommented, lines) if re.search(r"\d", line)][-VOTING_LINES:]
     for line in voters:
         unquoted = re.sub(r'"[^"]*"|\'', "0", line)
         words = [word for word in re.split("[ \t]", unquoted) if word]
@@ -137,7 +137,8 @@ def _separator(lines: list[str]) -> str:
     if votes[","] and not votes.keys() - {",", ""}:  # in a column of decimal commas, whole numbers have none
         return ","
     separator = votes.most_common(1)[0][0] if votes else ""
-    tabs_align = len({line.count("\t") for line in voters}) > 1 and len({len(line.split()) for line in voters}) == 1
+    tabbed = [line for line in map(uncommented, lines) if "\t" in line]
+    tabs_align = len({line.count("\t") for line in tabbed}) > 1 and len({len(line.split()) for line in tabbed}) == 1
     return " " if separator == "\t" and tabs_align else separator or ";"
 
 
@@ -158,13 +159,14 @@ def _first_numbers(rows: list[Row]) -> tuple[int, list[int]]:
     return next(i for i, columns in enumerate(found) if columns) if start is None else start, sorted(numeric)
 
 
-def _maybe_decimal_commas(rows: list[Row], start: int) -> bool:
+def _maybe_one_column(rows: list[Row], start: int, separator: str) -> bool:
+    """Is each row also one number, as 1,5 and 1 234 are?"""
     has_two_names = any(_width(row.cells) > 1 and any(map(is_word, row.cells)) for row in rows[:start])
-    body = [",".join(row.cells) for row in rows[start:] if is_number(row.cells[0])]
-    return not has_two_names and all(map(_SPLIT_AT_COMMA.fullmatch, body)) and any("," in line for line in body)
+    body = [separator.join(row.cells) for row in rows[start:] if is_number(row.cells[0])]
+    return not has_two_names and all(map(is_number, body)) and any(separator in line for line in body)
 
 
-def _surely_decimal_commas(rows: list[Row], start: int) -> bool:
+def _surely_one_column(rows: list[Row], start: int) -> bool:
     """There is one name right above, or a row such as 1,05 that nobody writes for two integers."""
     named = start > 0 and rows[start - 1].line + 1 == rows[start].line and is_word(rows[start - 1].cells[0])
     return named or any(_SURELY_DECIMAL.fullmatch(",".join(row.cells)) for row in rows[start:])
@@ -186,11 +188,12 @@ def _header(rows: list[Row], start: int, numeric: list[int], width: int, separat
             )
         return [], start
     i, names = headers.pop()
-    if headers and headers[-1][0] == i - 1 and _adjoin(rows, i - 1):
-        if any(_UNIT.fullmatch(names[column]) for column in numeric) and all(headers[-1][1][j] for j in numeric):
-            names = headers[-1][1]
-        elif all(re.search(r"\s[+-]?[\d.,]+$", names[column]) for column in numeric):  # such as "about 5"
-            return headers[-1][1], i
+    if headers and headers[-1][0] == i - 1 and _adjoin(rows, i - 1) and all(headers[-1][1][j] for j in numeric):
+        upper, lower = headers[-1][1], [names[j] for j in numeric]
+        if any(map(_UNIT.fullmatch, lower)):
+            names = upper
+        elif _is_failed_row(upper, lower):
+            return upper, i
     return names, next((j for j, _ in above if j > i), start)
 
 
@@ -206,11 +209,18 @@ def _names(cells: list[str], numeric: list[int], width: int, separator: str) -> 
     """The cells as names for the columns, or none if they cannot be that."""
     if separator == " " and len(cells) > width:  # a unit in brackets belongs to the name before it
         cells = re.split(r"\n(?![(\[])", "\n".join(cells))
-    if len(cells) < width or (separator == " " and len(cells) > width):
+    if len(cells) < max(width, numeric[-1] + 1) or (separator == " " and len(cells) > width):
         return []
-    over_numbers = [cells[i] for i in numeric if i < len(cells)]
-    failed = any(is_value(cell) and not re.fullmatch(r"[(\[]?1/\D.*|-", cell) for cell in over_numbers)  # 1/s is a unit
-    return cells[: max(width, _width(cells))] if any(map(is_word, over_numbers)) and not failed else []
+    over_numbers = [cells[i] for i in numeric]
+    is_header = any(map(is_word, over_numbers)) and not any(map(is_number, over_numbers))
+    return cells[: max(width, _width(cells))] if is_header else []
+
+
+def _is_failed_row(upper: list[str], lower: list[str]) -> bool:
+    """Of two lines of words, is the lower a row of data gone wrong, rather than the upper a title?"""
+    if len(lower) == 1 and not any(" " in cell for cell in upper):
+        return True
+    return not all(map(is_word, lower)) or all(re.search(r"\s[+-]?[\d.,]+$", cell) for cell in lower)  # "about 5"
 
 
 def _may_be_data(cells: list[str], width: int) -> bool:

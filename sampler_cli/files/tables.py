@@ -4,11 +4,11 @@ import math
 import os
 import re
 import sys
+from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
 
 import charset_normalizer
 import numpy as np
@@ -16,11 +16,15 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
 from sampler_cli.files import cells
-from sampler_cli.files.layout import counts_rows, find_layout, lines_of, split_rows
+from sampler_cli.files.layout import counts_rows, find_layout, lines_of, split_rows, uncommented
 
 MOST_BYTES = 256 * 2**20  # ten million draws with all their digits fit
 MOST_LINES = 20_000_000
-FOOTER_ROWS = 5
+FOOTER_ROWS, FOOTER_CHARACTERS = 5, 10_000
+# What spreadsheets write. Each further candidate costs a pass over the file, and makes a short header a wilder guess.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "cp949", "cp950", "gb18030"]
+ANY_MESS = 100.0  # by default the library turns down text that is mostly digits and signs
+TOTAL_TOLERANCE = 1e-6  # relative; a total is printed with fewer digits than it was added with
 NAMES_SHOWN = 12
 
 Source = str | os.PathLike[str]
@@ -28,6 +32,8 @@ Source = str | os.PathLike[str]
 _SUMMARY = re.compile(
     r"(?:grand |sub)?totals?|sum|summe|gesamt|somme|suma|totaa?le?|mean|average|итого|合计|合計", re.I
 )
+_MAYBE_TOTALS = re.compile(rf"{_SUMMARY.pattern}|\n[\" ]*[,;|\t].*$", re.I)
+_LOOK_ALIKES = {"−": "-", "－": "-", "．": ".", "，": ",", "；": ";"}
 _NOT_TEXT = {b"PK\x03\x04": "a workbook or zip archive", b"\xd0\xcf\x11\xe0": "a workbook", b"\x1f\x8b": "compressed"}
 
 
@@ -67,7 +73,7 @@ def decode(raw: bytes) -> str:
     for start, kind in _NOT_TEXT.items():
         if raw.startswith(start):
             raise BadInput(f"it is {kind}, not text.\nSave it as CSV.")
-    match = charset_normalizer.from_bytes(raw).best()
+    match = charset_normalizer.from_bytes(raw, threshold=ANY_MESS, cp_isolation=ENCODINGS).best()
     if match is None:
         raise BadInput("it is not text in any known encoding.\nSave it as CSV in UTF-8.")
     # Joined files have byte-order marks inside, and DOS tools end a file with Ctrl-Z.
@@ -86,17 +92,19 @@ class Table:
         self.source = source
         with reading(source):
             self._text = decode(raw)
+            for sign, plain in _LOOK_ALIKES.items():
+                self._text = self._text.replace(sign, plain)
             self._layout = find_layout(self._text)
         self.names = [name or f"column{i + 1}" for i, name in enumerate(self._layout.names)]
 
     def column(self, index: int) -> Array:
-        if self._grid is not None and np.isfinite(values := self._grid[:, index]).all():
+        if (values := self._plain_columns.get(index)) is not None and np.isfinite(values).all():
             return np.ascontiguousarray(values)
         with reading(self.source):
-            texts = self._cells(index)
-            values = cells.numbers(texts, self._decimal_mark(texts))
+            lines, texts = self._cells(index)
+            values = cells.numbers(texts, self._decimal_mark(lines, texts))
             for i in np.flatnonzero(~np.isfinite(values))[:1]:
-                raise BadInput(f"line {self._line(i)}, column '{self.names[index]}': {_fault(texts[i])}")
+                raise BadInput(f"line {lines[i]}, column '{self.names[index][:40]}': {_fault(texts[i])}")
         return values
 
     def pick(self, columns: Sequence[str | int] | None, count: int) -> list[int]:
@@ -109,8 +117,9 @@ class Table:
         if self._layout.maybe_one_column and len(used) == 1:
             line, row = self._layout.head[0]
             raise BadInput(
-                f"rows such as {','.join(row)} (line {line}) could be one number with a decimal comma, or two.\n"
-                "Put a header above them that says which: x or x,y"
+                f"rows such as {self._layout.separator.join(row)} (line {line}) could be two numbers, or one with a "
+                "decimal comma or thousands separator.\n"
+                "Put a header above them that says which, with two names or one."
             )
 
     def _evident_columns(self, count: int) -> list[int]:
@@ -127,53 +136,57 @@ class Table:
         return left if len(left) == count else pick_columns(self.names, None, count)
 
     @cached_property
-    def _grid(self) -> Array | None:
-        """All columns at once and several times as fast, if the table holds plain numbers and nothing else."""
+    def _plain_columns(self) -> dict[int, Array]:
+        """The columns of numbers, all at once and several times as fast; none if any row needs a closer look."""
         separator, names, head, marks = self._layout[:4]
-        if "," in marks or (separator == ";" and len(names) > 1 and not marks):
-            return None
+        body = self._text.split("\n", head[0].line - 1)[-1].rstrip("\n")
+        if marks == {","} and separator != ",":
+            body = body.replace(".", "?").replace(",", ".")
+        elif "," in marks or (separator == ";" and len(names) > 1 and not marks):
+            return {}
+        numeric = [i for i, cell in enumerate(head[0].cells[: len(names)]) if cells.is_number(cell)]
+        if len(numeric) < len(names) and _MAYBE_TOTALS.search(body[-FOOTER_CHARACTERS:]):
+            return {}
+        lines = lines_of(body)
+        if any(sign in body for sign in ("#", "%", "//", "`")):
+            lines = map(uncommented, lines)
+        fields = np.dtype([(str(i), "f8" if i in numeric else "U1") for i in range(len(names))])
         try:
-            lines = lines_of(self._text, head[0].line)
-            grid = np.loadtxt(lines, delimiter=separator.strip(" ") or None, comments=None, ndmin=2)
+            rows = np.loadtxt(lines, fields, None, separator.strip(" ") or None, ndmin=1, quotechar='"')
         except ValueError:
-            return None
-        return grid if grid.shape[1] == len(names) else None
+            return {}
+        if '"' in body and len(rows) != body.count("\n") + 1:  # a stray quotation mark may have swallowed rows
+            return {}
+        return {i: rows[str(i)] for i in numeric}
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        first = self._layout.head[0].line
-        return split_rows(lines_of(self._text, first), self._layout.separator, first)
+    def _cells(self, index: int) -> tuple[Sequence[int], list[str]]:
+        """The line of each row, and its cell in this column."""
+        first, separator, width = self._layout.head[0].line, self._layout.separator, len(self.names)
+        lines, texts, last = array("i"), [], deque[list[str]](maxlen=FOOTER_ROWS)
+        for line, row in split_rows(lines_of(self._text, first), separator, first):
+            # Between spaces a missing cell leaves no trace, so the others may have moved.
+            if len(row) != width and (separator == " " or "".join(row[width:]).strip()):
+                raise BadInput(
+                    f"line {line} has {len(row)} cell{'s' * (len(row) > 1)}, but the table has {width}.\n"
+                    "Look for a missing cell, or a separator inside one. Put # before a remark."
+                )
+            lines.append(line)
+            texts.append(row[index] if index < len(row) else "")
+            last.append(row)
+        self._reject_totals(lines, texts, last)
+        return lines, texts
 
-    def _line(self, row: int) -> int:
-        return next(islice(self._rows(), row, None))[0]
-
-    def _cells(self, index: int) -> list[str]:
-        texts, width, last = [], len(self.names), deque[tuple[int, list[str]]](maxlen=FOOTER_ROWS)
-        for item in self._rows():
-            line, row = item
-            if len(row) != width:
-                # Between spaces a missing cell leaves no trace, so the others may have moved.
-                if "".join(row[width:]).strip() or self._layout.separator == " ":
-                    raise BadInput(
-                        f"line {line} has {len(row)} cell{'s' * (len(row) > 1)}, but the table has {width}.\n"
-                        "Look for a missing cell, or a separator inside one. Put # before a remark."
-                    )
-                row = row + [""] * width
-            texts.append(row[index])
-            last.append(item)
-        self._reject_totals(last, texts)
-        return texts
-
-    def _reject_totals(self, last: Sequence[tuple[int, list[str]]], texts: list[str]) -> None:
+    def _reject_totals(self, lines: Sequence[int], texts: list[str], last: Sequence[list[str]]) -> None:
         """Their label may be in a column that is not used, where nothing else would notice it."""
         first = self._layout.head[0].cells
-        lines = [line for line, row in last if _has_summary_label(row) and not _has_summary_label(first)]
-        if not lines and len(texts) > 3 and first[0] and not last[-1][1][0].strip():
-            *parts, total = cells.numbers(texts, self._decimal_mark(texts))
-            lines = [last[-1][0]] if total and math.isclose(sum(map(float, parts)), total, rel_tol=1e-6) else []
-        if lines:
-            raise BadInput(f"line {lines[0]} looks like a row of totals, not data.\nRemove it, or put # before it.")
+        found = [i for i in range(-len(last), 0) if _has_summary_label(last[i]) and not _has_summary_label(first)]
+        if not found and len(texts) > 3 and first[0] and not last[-1][0].strip():
+            *parts, total = cells.numbers(texts, self._decimal_mark(lines, texts))
+            found = [-1] if total and math.isclose(sum(map(float, parts)), total, rel_tol=TOTAL_TOLERANCE) else []
+        for i in found:
+            raise BadInput(f"line {lines[i]} looks like a row of totals, not data.\nRemove it, or put # before it.")
 
-    def _decimal_mark(self, texts: list[str]) -> str:
+    def _decimal_mark(self, lines: Sequence[int], texts: list[str]) -> str:
         """The column's own cells decide. Failing that, 1,234 is a fraction only if the table shows that it is."""
         for mark in cells.proven_marks(texts):
             return mark
@@ -185,7 +198,7 @@ class Table:
                     if (marks or usual) == {mark}:
                         return mark
                     raise BadInput(
-                        f"line {self._line(i)}: {text.strip()} could be {cells.number(text, mark):g} or "
+                        f"line {lines[i]}: {text.strip()} could be {cells.number(text, mark):g} or "
                         f"{text.strip().replace(mark, '')}.\n"
                         "Save the numbers without thousands separators, or with one more decimal."
                     )
@@ -233,7 +246,7 @@ def _has_summary_label(row: list[str]) -> bool:
 
 def _fault(cell: str) -> str:
     if not cell.strip():
-        return "the cell is empty.\nFill it in, or remove the row."
+        return "the cell is empty.\nFill it in, or put # before the line."
     if cells.is_number(cell):
         return f"{cell.strip()[:40]!r} has another decimal mark than the rest of the column.\nUse one throughout."
-    return f"{cell.strip()[:40]!r} is not a finite number.\nCorrect it, or remove the row."
+    return f"{cell.strip()[:40]!r} is not a finite number.\nCorrect it, or put # before the line."

@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import betaincinv
 
 from sampler_cli.arrays import Array
@@ -15,19 +16,19 @@ from sampler_cli.plots.histogram import draw_histogram, histogram_for
 POOLED_LEVELS = (np.arange(4000) + 0.5) / 4000
 QQ_POINTS = 150  # for the middle, and again for each tail
 BAND = 0.999
+TICKS_PER_SIDE = 3
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
 
 
 @np.errstate(all="ignore")
 def plot_fit(file: BinaryIO, kind: str, verdict: Verdict) -> None:
     density, histogram = verdict.distribution.density, _histogram(verdict)
-    title = f"f({density.names[0]}) = {density.text}\n{': '.join([verdict.headline, *verdict.findings[:1]])}"
+    title = f"f({density.names[0]}) = {density.text}\n{'; '.join([verdict.headline, *verdict.findings[:1]])}"
     count = len(histogram.windows)
     with drawing(file, kind, title, (9.6 + 1.6 * (count - 1), 4.6)) as figure:
-        left, right = figure.subfigures(1, 2, width_ratios=[5.4 + 1.6 * (count - 1), 4.2])
-        panels = list(left.subplots(1, count, squeeze=False)[0])
+        *panels, quantiles = np.ravel(figure.subplots(1, count + 1, width_ratios=[1.4 / count**0.7] * count + [1]))
         draw_histogram(panels, histogram, density.names[0], verdict.distribution)
-        _draw_quantiles(right.subplots(), verdict)
+        _draw_quantiles(quantiles, verdict)
 
 
 def _histogram(verdict: Verdict) -> Histogram:
@@ -57,21 +58,33 @@ def _draw_quantiles(axes: Axes, verdict: Verdict) -> None:
     ranks = np.unique(np.r_[tail, n - 1 - tail, np.linspace(0, n - 1, QQ_POINTS)].round().astype(np.intp))
     p, seen = (ranks + 0.5) / n, verdict.sorted_draws[ranks]
     expected = ppf(p)
-    # The CDF at an order statistic has a beta distribution.
-    shapes = p * verdict.effective_size + 0.5, (1 - p) * verdict.effective_size + 0.5
-    low, high = (ppf(betaincinv(*shapes, level)) for level in ((1 - BAND) / 2, (1 + BAND) / 2))
-
     shown = np.r_[expected, seen]
-    first, median, third = ppf([0.25, 0.5, 0.75])
-    if np.ptp(shown) > CROWDED * (spread := third - first or 1.0) and abs(median) < CROWDED * spread:
-        for set_scale in (axes.set_xscale, axes.set_yscale):
-            if shown.min() > 0:
-                set_scale("log")
-            else:
-                set_scale("asinh", linear_width=10.0 ** np.round(np.log10(spread / 2)))
+    _scale(axes, shown, ppf([0.25, 0.5, 0.75]))
     axes.plot(expected, seen, "o", color=BLUE, markersize=2.5, label="draws")
     axes.plot(*[[shown.min(), shown.max()]] * 2, color=RED, linewidth=1, label="perfect fit")
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the band of a heavy tail would set them far too wide
-    axes.fill_between(expected, low, high, color=PALE_BLUE, linewidth=0, zorder=0, label=f"{BAND:.1%} of right draws")
+    if not verdict.distribution.density.discrete:  # there, many ranks share a point and their bands would merge
+        # The CDF at an order statistic has a beta distribution.
+        shapes = p * verdict.effective_size + 0.5, (1 - p) * verdict.effective_size + 0.5
+        low, high = (ppf(betaincinv(*shapes, level)) for level in ((1 - BAND) / 2, (1 + BAND) / 2))
+        axes.vlines(expected, low, high, PALE_BLUE, linewidth=3, zorder=0, label=f"{BAND:.1%} range")
     axes.set(xlabel="quantile of the density", ylabel="quantile of the draws")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=1, handletextpad=0.4, handlelength=1.2)
+
+
+def _scale(axes: Axes, shown: Array, quartiles: Array) -> None:
+    """Stretch both axes alike if the tails would crowd out the middle."""
+    spread = quartiles[2] - quartiles[0] or 1.0
+    if np.ptp(shown) <= CROWDED * spread or abs(quartiles[1]) > CROWDED * spread:
+        return
+    if shown.min() > 0:
+        axes.set(xscale="log", yscale="log")
+        return
+    knee, top = np.round(np.log10(spread / 2)), np.log10(np.abs(shown).max())
+    stride = np.ceil((top - knee) / TICKS_PER_SIDE)
+    ticks = 10.0 ** np.arange(knee + stride, top + 0.3, stride)
+    ticks = np.r_[-ticks[-ticks > 2 * shown.min()], 0, ticks[ticks < 2 * shown.max()]]
+    for axis, set_scale in ((axes.xaxis, axes.set_xscale), (axes.yaxis, axes.set_yscale)):
+        set_scale("asinh", linear_width=10.0**knee)
+        axis.set_major_locator(FixedLocator(ticks.tolist()))  # its own ticks collide around zero
+        axis.set_minor_locator(NullLocator())

@@ -37,7 +37,7 @@ def outside_support(tally: Tally) -> Iterator[Sign]:
         outside = x[np.repeat(distribution.pdf(x[starts]) == 0, np.diff(starts, append=len(x)))]
     else:
         lows, highs = np.array(distribution.support).T
-        gaps = zip(np.searchsorted(x, np.r_[-np.inf, highs]), np.searchsorted(x, np.r_[lows, np.inf]), strict=True)
+        gaps = np.searchsorted(x, np.stack([np.r_[-np.inf, highs], np.r_[lows, np.inf]], axis=1))
         near = np.concatenate([x[start:stop] for start, stop in gaps])
         reach = tally.rounding.reach(near)
         following = np.searchsorted(highs, near - reach)

@@ -14,6 +14,7 @@ NORMAL_QUANTILES = ndtr(np.arange(-7, 7.01, 0.125))  # out to 1e-12 in each tail
 BATCHES = 32
 # A walk with moves of size s stays about 2 (L/s)**2 steps in a tail that falls by a factor e over a length L.
 LINGERING = 3.0
+FEW_VISITS = 5
 
 
 class Tally:
@@ -41,6 +42,7 @@ class Tally:
         self._dependence = dependence
         self.tau = dependence.safe_tau if dependence else 1.0
         self.edge_tau = np.r_[np.inf, self.tau_at(inner), np.inf]
+        self.doubt[1:-1] += self._unsettled_mass()
         self.batches: Array | None = None  # for a chain, `count` as shares of each of its consecutive parts
         if dependence:
             parts = np.array_split(dependence.series, min(BATCHES, self.n))
@@ -71,6 +73,12 @@ class Tally:
         length = np.fmin(np.abs(x - self.ordered[self.n // 2]), 1 / np.abs(density.gradient_at(x)[0]))
         visit = LINGERING * (length / tail_jumps(self._dependence.series, self.ordered, x)) ** 2
         return np.asarray(np.clip(np.nan_to_num(visit), self.tau, None))
+
+    def _unsettled_mass(self) -> float:
+        """The mass so deep in heavy tails that the chain may well not have been there. It shifts every other count."""
+        tails = np.stack([self.mass, 1 - self.mass])
+        rare = (self.edge_tau > self.tau) & (self.n * tails < FEW_VISITS * self.edge_tau) & (tails < 0.5)
+        return float(tails[rare].max(initial=0.0))
 
     def effective_size(self, batch_means: Array | None, variance: Array | float) -> Array:
         """For statistics with these means in the batches, and this variance for one draw.

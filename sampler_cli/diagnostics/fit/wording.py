@@ -1,6 +1,7 @@
 """Where a misfit lies, in plain words."""
 
 import math
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
@@ -34,7 +35,8 @@ def place_text(tally: Tally, lo: float, hi: float) -> str:
     if density.labels is None:
         first, last = np.floor(lo) + 1, np.floor(hi)
     else:
-        first, last = density.labels.take(np.searchsorted(density.labels, [lo, hi], side="right") - [0, 1], mode="clip")
+        i, j = np.searchsorted(density.labels, [lo, hi], side="right")
+        first, last = density.labels.take([i, j - 1], mode="clip")
     if math.isinf(lo) or math.isinf(hi):
         return f"at or above {values_text(first)[0]}" if math.isinf(hi) else f"at or below {values_text(last)[0]}"
     return f"at {values_text(last)[0]}" if first == last else "from {} to {}".format(*values_text(first, last))
@@ -69,12 +71,19 @@ def empty_stretch(tally: Tally, draws_before: int) -> tuple[float, float]:
     return -math.inf if draws_before == 0 else float(lo), math.inf if draws_before == tally.n else float(hi)
 
 
+def _round_up(x: float, limit: float) -> float:
+    """To as few digits as stay within the limit."""
+    rounded = (float(Context(digits, ROUND_CEILING).create_decimal(x)) for digits in range(1, 18))
+    return 0.0 if x <= 0 <= limit else next((y for y in rounded if y <= limit), limit)
+
+
 def empty_text(tally: Tally, lo: float, hi: float) -> str:
     distribution = tally.distribution
     if not distribution.density.discrete:
         before, through = distribution.cdf([lo, hi])
         loss = ROUNDING_LOSS * (through - before)
         inner_lo, inner_hi = map(float, distribution.ppf([before + loss, through - loss]))
-        lo = simplest_between(lo, max(lo, inner_lo)) if math.isfinite(lo) else lo
-        hi = simplest_between(min(hi, inner_hi), hi) if math.isfinite(hi) else hi
+        slack = 2 * tally.rounding.slack(np.array([lo, hi]))
+        lo = _round_up(lo - slack[0], max(lo, inner_lo)) if math.isfinite(lo) else lo
+        hi = -_round_up(-hi - slack[1], -min(hi, inner_hi)) if math.isfinite(hi) else hi
     return f"no draws {place_text(tally, lo, hi)}, where {share_text(tally.mass_between(lo, hi))} of the mass is"
