@@ -79,11 +79,20 @@ def _normal_cdf() -> Array:
     return np.array(list(map(math.erfc, (-_SCORES / math.sqrt(2)).tolist()))) / 2
 
 
-def autocovariance(draws: Array) -> Array:
+def autocorrelation(draws: Array) -> Array:
+    """Of the ranks at each lag, about the mean of all the chains, so that it also shows chains that stay apart."""
+    if draws.shape[1] < 2 or np.ptp(draws) == 0:
+        return np.ones(draws.shape[1])
+    scores = normal_scores(draws)
+    covariance = _autocovariance(scores - scores.mean())
+    return np.asarray(covariance / covariance[0])
+
+
+def _autocovariance(deviations: Array) -> Array:
     """At each lag, averaged over the chains."""
-    length = draws.shape[1]
+    length = deviations.shape[1]
     padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(draws - draws.mean(1, keepdims=True), padded)
+    spectrum = np.fft.rfft(deviations, padded)
     return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(0), padded)[:length] / length
 
 
@@ -104,7 +113,7 @@ def _ess(draws: Array) -> float:
     """By Geyer's initial monotone sequence: sums of neighbouring autocorrelations, while they stay positive."""
     if np.ptp(draws) == 0:
         return float(draws.size)
-    length, covariance = draws.shape[1], autocovariance(draws)
+    length, covariance = draws.shape[1], _autocovariance(draws - draws.mean(1, keepdims=True))
     within = covariance[0] * length / (length - 1)
     rho = 1 - (within - covariance) / (covariance[0] + draws.mean(1).var(ddof=1))
     rho[0] = 1

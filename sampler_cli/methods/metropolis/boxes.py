@@ -1,7 +1,7 @@
 """Branch and bound over boxes, to find mass that no slope leads to: a far support, a needle, a second island.
 
-An upper bound on a box cannot overlook what lies inside. So boxes are cut up for as long as their bound promises
-much more than the value at their middle shows. A negative stretch is found the same way, and is an error.
+An upper bound on a box cannot overlook what lies inside. So boxes are cut up for as long as their bounds are far
+apart and leave room for mass. A negative stretch is found the same way, and is an error.
 """
 
 import numpy as np
@@ -14,17 +14,19 @@ FURTHEST = 1e30
 # Boxes are cut evenly in asinh(x / FINEST): by orders of magnitude at first, and then by digits.
 FINEST = 1e-30
 PIECES = 4
-# A box whose bound is within this of log f at its middle hides nothing much.
+# A box whose bounds on log f are this close hides nothing much.
 RESOLVED = 3.0
 # Nor does one that can hold at most exp(-this) of the mass in the best resolved box.
 NEGLIGIBLE = 9.0
 ROUNDS_PER_VARIABLE = 24
+# In more variables boxes are too many to resolve, and are worth trying only for a support, which rules most out.
+MOST_SMOOTH = 4
 # Operations of the formula, summed over rounds, after which the search stops; and more while it has found nothing.
 PATIENCE, PATIENCE_IF_EMPTY = 12_000, 150_000
 
 
-def promising_points(target: Target, rng: np.random.Generator, count: int, empty_handed: bool) -> Array:
-    """Up to `count` points in the support, as z: from the boxes with most mass, and from the highest."""
+def promising_points(target: Target, rng: np.random.Generator, empty_handed: bool) -> Array:
+    """Points in the support, as z. Those from boxes with much mass come first, as a rule."""
     density, size = target.density, target.size
     ends = np.array([target.space.lo, target.space.hi])
     reach = FURTHEST * np.maximum(1.0, np.abs(np.clip(0.0, *ends)))
@@ -33,26 +35,28 @@ def promising_points(target: Target, rng: np.random.Generator, count: int, empty
     seen: list[Array] = []
     beam, best_mass, found = target.affordable(2e4, 3, 96), -np.inf, not empty_handed
     operations = min(target.cost, 30 * size)
+    has_edges = not (density.form.sign.is_number and density.form.real.is_number)
+    rounds = min(ROUNDS_PER_VARIABLE * size, PATIENCE // operations) if has_edges or size <= MOST_SMOOTH else 0
     for round_ in range(PATIENCE_IF_EMPTY // operations):
         middles = _cuts(new[0], new[1], rng.uniform(0.4, 0.6, new[0].shape))  # off centre, where poles like to sit
-        log, (_, high, flags) = density.log_at(*middles), density.over_boxes(*new)
+        log, (low, high, flags) = density.log_at(*middles), density.over_boxes(*new)
         log_volume = np.log(new[1] - new[0]).sum(0)
-        resolved = (high - log < RESOLVED) & (flags & Flag.MAYBE_FAULTY == 0)
+        resolved = (high - low < RESOLVED) & (flags & Flag.MAYBE_FAULTY == 0)
         inside = np.isfinite(log)
-        seen.append(np.vstack([middles, log, log + log_volume])[:, inside])
+        seen.append(np.vstack([middles, log + log_volume])[:, inside])
         best_mass = np.max(log + log_volume, where=resolved, initial=best_mass)
         waiting = np.concatenate([waiting, new[..., ~resolved]], axis=2)
         promise = np.hstack([promise, np.array([high + log_volume, high, flags & Flag.MAYBE_FAULTY])[:, ~resolved]])
         alive = (promise[0] > best_mass - NEGLIGIBLE) | (promise[2] > 0)
         found = found or bool(inside.any())
-        if not alive.any() or (found and round_ >= min(ROUNDS_PER_VARIABLE * size, PATIENCE // operations)):
+        if not alive.any() or (found and round_ >= rounds):
             break
         chosen = _choose(promise, np.flatnonzero(alive), beam, rng)
         new, alive[chosen] = _divide(waiting[..., chosen], rng), False
         waiting, promise = waiting[..., alive], promise[:, alive]
     points = np.hstack(seen)
-    best = np.union1d(*(np.argsort(-merit, kind="stable")[: count // 2] for merit in points[size:]))
-    return target.space.locate(points[:size, best])
+    merit = points[size] + rng.gumbel(size=points.shape[1])  # in strict order, one broad peak would crowd out the rest
+    return target.space.locate(points[:size, np.argsort(-merit, kind="stable")[: target.affordable(1e7, 16, 4096)]])
 
 
 def _choose(promise: Array, alive: Array, beam: int, rng: np.random.Generator) -> Array:

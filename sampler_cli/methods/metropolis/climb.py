@@ -89,7 +89,7 @@ def _curvature(landscape: Landscape, z: Array, widths: Array, starts: Array) -> 
     size, count = z.shape
     nudges = (z + np.maximum(NUDGE * widths, 1e3 * EPS * np.abs(z))) - z
     points = z[:, None] + np.eye(size, size + 1, 1)[..., None] * nudges[:, None]
-    slopes = landscape.gradient_at(points.reshape(size, -1), np.tile(starts, size + 1)).reshape(size, -1, count)
+    slopes = landscape.gradient_at(points.reshape(size, -1), np.tile(starts, size + 1)).reshape(size, size + 1, count)
     gradient = slopes[:, 0]
     hessian = np.nan_to_num((slopes[:, :1] - slopes[:, 1:]) / nudges, posinf=0.0, neginf=0.0).transpose(2, 0, 1)
     # Where there is no curvature, this keeps a step within some multiple of the distance from the origin.
@@ -122,5 +122,6 @@ def measured(landscape: Landscape, places: Places) -> Places:
         active = active[is_high(active, lengths[active]) == growing[active]]
         if not len(active):
             break
+    lengths[active[~growing[active]]] = 0.0  # a cliff, or a pole
     lengths = (lengths / np.sqrt(factors)).reshape(count, 2, size).mean(1)
     return places._replace(roots=places.roots * lengths[:, None])

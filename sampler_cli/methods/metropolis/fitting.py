@@ -17,17 +17,25 @@ PRIOR_POINTS = 4.0
 EQUAL_SHARE = 0.1
 # The weight and degrees of freedom of a component that spans all the others and reaches far beyond them.
 BLANKET_WEIGHT, BLANKET_FREEDOM = 0.03, 2.0
+# A point's weight in the fit is this power of f/q, whose log is capped so that no one point takes over.
+EMPHASIS, MOST_EXCESS = 0.8, 4.0
 # Keeps a covariance positive definite whatever the rounding.
 RIDGE = 1e-12
 
 
-def refitted(mixture: Mixture, z: Array) -> Mixture:
-    """Some steps of expectation-maximisation for t components (Peel and McLachlan 2000)."""
+def refitted(mixture: Mixture, z: Array, log: Array | None = None) -> Mixture:
+    """Some steps of expectation-maximisation for t components (Peel and McLachlan 2000).
+
+    Given the target's log density, points count for more where the mixture falls short of it. That is where
+    chains linger, and the slowest corner sets the spacing of all rows.
+    """
     size = len(z)
     for _ in range(EM_STEPS):
         u = mixture.whiten(z)
         distances = np.einsum("kdm,kdm->km", u, u)
-        shares = np.nan_to_num(mixture.log_from(distances)[1], copy=False)
+        log_q, shares = mixture.log_from(distances)
+        if log is not None:
+            shares *= np.exp(EMPHASIS * np.minimum(_excess(log, log_q), MOST_EXCESS))
         nu = mixture.freedoms[:, None]
         pull = shares * (nu + size) / (nu + distances)
         counts, total = shares.sum(1), pull.sum(1)[:, None, None] + PRIOR_POINTS
@@ -51,14 +59,23 @@ def proposal_from(mixture: Mixture) -> Mixture:
 def split(mixture: Mixture, z: Array, log: Array, most: int) -> Mixture:
     """Halve the components that fall furthest short of the target, up to a total of `most`."""
     log_q, shares = mixture.log_at(z)
-    excess = log - log_q
-    shortfall = shares @ np.maximum(excess - np.median(excess), 0.0)
+    shortfall = shares @ np.minimum(_excess(log, log_q), MOST_EXCESS) ** 2
     owners, size = shares.argmax(0), len(z)
     worst = np.argsort(-shortfall, kind="stable")[: max(0, most - len(mixture))]
-    populous = np.bincount(owners, minlength=len(mixture)) >= 8 + size * (size + 3)  # two points a parameter
+    populous = np.bincount(owners, minlength=len(mixture)) >= 8 + 2 * parameters(size)
     chosen = [k for k in worst if populous[k] and shortfall[k] >= shortfall.mean() / 2]
     halves = (_halved(mixture[[k]], z[:, owners == k]) for k in chosen)
     return sum(halves, mixture[~np.isin(np.arange(len(mixture)), chosen)])
+
+
+def parameters(size: int) -> int:
+    """Of one component."""
+    return size * (size + 3) // 2
+
+
+def _excess(log: Array, log_q: Array) -> Array:
+    excess = log - log_q
+    return np.asarray(np.maximum(excess - np.median(excess), 0.0))
 
 
 def _halved(component: Mixture, z: Array) -> Mixture:

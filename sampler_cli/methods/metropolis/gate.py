@@ -14,7 +14,6 @@ from sampler_cli.methods.metropolis.kernels import Chains, Kernel
 from sampler_cli.methods.metropolis.target import Target
 
 LOG_DENSITY = "log f"
-PILOT_DRAWS = 32
 MOST_R_HAT = 1.01
 # Effective draws per row. The promise is a half, and the rest is margin for the pilot's own noise.
 LEAST_EFFICIENCY = 0.7
@@ -85,6 +84,9 @@ def judge(trace: Trace) -> Verdict:
     def failed(name: str, fault: str) -> Verdict:
         return Verdict(fault, name, slowness, all_stuck)
 
+    for name in trace.target.density.names:
+        if not np.ptp(trace.watched[name]):
+            return failed(name, f"no chain moves in {name}")
     if efficiency[slowest] < LEAST_EFFICIENCY:
         r_hat, share = mixing[slowest].r_hat, efficiency[slowest]
         return failed(slowest, f"{slowest} mixes too slowly (R-hat {r_hat:.3f}, {share:.2g} effective draws a row)")

@@ -137,7 +137,7 @@ class NormalWalk(Move):
 
 @dataclass
 class LocalMove(Move):
-    """A move in the shape of one component, picked by its share at the chain's position.
+    """A move in the shape of one component of a mixture, picked by its share at the chain's position.
 
     That share differs at the proposal, and the ratio of the two is part of the correction.
     """
@@ -145,20 +145,16 @@ class LocalMove(Move):
     best_rate: ClassVar[float]
     step: float
 
-    def propose(self, kernel: Kernel, now: Chains, rng: Generator) -> tuple[Chains, Array]:
-        assert kernel.mixture
-        components = (np.cumsum(now.shares[:-1], axis=0) < rng.random(len(now.log))).sum(0)
-        z, correction = self.displace(kernel.target, kernel.mixture.roots, components, now.z, rng)
-        proposed, each = kernel.at(z), (components, np.arange(len(components)))
-        return proposed, correction + np.log(proposed.shares[each] / now.shares[each])
-
-    def displace(
-        self, target: Target, roots: Array, components: Array, z: Array, rng: Generator
-    ) -> tuple[Array, Array | float]:
-        raise NotImplementedError
-
     def tune(self, rate: float) -> None:
         self.step = float(np.clip(self.step * math.exp(rate - self.best_rate), 1e-3, 4.0))
+
+
+def _pick(shares: Array, rng: Generator) -> Array:
+    return np.asarray((np.cumsum(shares[:-1], axis=0) < rng.random(shares.shape[1])).sum(0))
+
+
+def _log_share(shares: Array, components: Array) -> Array:
+    return np.asarray(np.log(shares[components, np.arange(len(components))]))
 
 
 @dataclass
@@ -166,20 +162,26 @@ class Walk(LocalMove):
     name = "walk"
     best_rate = 0.35
 
-    def displace(
-        self, target: Target, roots: Array, components: Array, z: Array, rng: Generator
-    ) -> tuple[Array, float]:
-        odd = np.exp(rng.uniform(*np.log(ODD_RANGE), z.shape[1]))
-        steps = self.step * np.where(rng.random(z.shape[1]) < ODD_STEPS, odd, 1.0)
-        return z + steps * transform(roots, components, rng.standard_normal(z.shape)), 0.0
+    def propose(self, kernel: Kernel, now: Chains, rng: Generator) -> tuple[Chains, Array]:
+        assert kernel.mixture
+        components, count = _pick(now.shares, rng), len(now.log)
+        odd = np.exp(rng.uniform(*np.log(ODD_RANGE), count))
+        steps = self.step * np.where(rng.random(count) < ODD_STEPS, odd, 1.0)
+        offsets = transform(kernel.mixture.roots, components, rng.standard_normal(now.z.shape))
+        proposed = kernel.at(now.z + steps * offsets)
+        return proposed, _log_share(proposed.shares, components) - _log_share(now.shares, components)
 
 
 @dataclass
 class Glide(LocalMove):
-    """Hamiltonian dynamics by the leapfrog rule, which is reversible and keeps volume (Neal 2011)."""
+    """Hamiltonian dynamics by the leapfrog rule, which is reversible and keeps volume (Neal 2011).
+
+    It has a coarser mixture of its own, since it would glide out of the small components of q.
+    """
 
     name = "glide"
     best_rate = 0.8
+    shapes: Mixture
 
     @property
     def leaps(self) -> int:
@@ -189,15 +191,16 @@ class Glide(LocalMove):
     def evaluations(self) -> float:
         return 1 + 3 * (self.leaps + 1)  # a gradient costs about three values
 
-    def displace(
-        self, target: Target, roots: Array, components: Array, z: Array, rng: Generator
-    ) -> tuple[Array, Array]:
+    def propose(self, kernel: Kernel, now: Chains, rng: Generator) -> tuple[Chains, Array]:
+        z, roots, shares = now.z, self.shapes.roots, self.shapes.log_at(now.z)[1]
+        components = _pick(shares, rng)
         # Varied steps break up periodic orbits, and the short ones get through stiff places.
         steps = self.step * rng.uniform(0.2, 1.8, z.shape[1])
         momentum = first = rng.standard_normal(z.shape)
         for leap in range(self.leaps + 1):
-            kick = steps * transform(roots.mT, components, target.gradient_at(z))
+            kick = steps * transform(roots.mT, components, kernel.target.gradient_at(z))
             momentum = momentum + (kick if 0 < leap < self.leaps else kick / 2)
             if leap < self.leaps:
                 z = z + steps * transform(roots, components, momentum)
-        return z, ((first**2).sum(0) - (momentum**2).sum(0)) / 2
+        shift = _log_share(self.shapes.log_at(z)[1], components) - _log_share(shares, components)
+        return kernel.at(z), shift + ((first**2).sum(0) - (momentum**2).sum(0)) / 2

@@ -56,9 +56,9 @@ def make_plan(
     density: Density, survey: Distribution | None, choices: Choices, n: int, rng: Generator, jobs: int, watch: Watcher
 ) -> Plan:
     if survey:
-        pilot, plan = _from_survey(Target(density, Space.plain(density.domain), jobs), survey, rng, watch)
+        pilot, plan = _from_survey(Target(density, Space.plain(density.domain), jobs), survey, rng, watch, n)
     else:
-        pilot, plan = _from_search(Target(density, Space.opened(density.domain), jobs), choices, rng, watch)
+        pilot, plan = _from_search(Target(density, Space.opened(density.domain), jobs), choices, rng, watch, n)
     if choices.uniform or choices.walk_only or choices.step is not None:
         pilot = _with_own_moves(pilot, choices)
     if not hasattr(pilot, "verdict") or (choices.thin or math.inf) < pilot.thin:
@@ -79,24 +79,24 @@ def make_plan(
     return plan
 
 
-def _from_survey(target: Target, survey: Distribution, rng: Generator, watch: Watcher) -> tuple[Pilot, Plan]:
+def _from_survey(target: Target, survey: Distribution, rng: Generator, watch: Watcher, n: int) -> tuple[Pilot, Plan]:
     lower, median, upper = survey.ppf([0.25, 0.5, 0.75])
     shape = Mixture.of(np.array([[median]]), np.array([[[upper - lower]]]))
     z = target.space.locate(survey.ppf(rng.random((1, population(target)))))
     kernel = Kernel(target, [SurveyJump(survey.ppf), Walk(1.0)], shape)
-    pilot = Pilot(kernel, z[:, np.isfinite(target.log_at(z))], rng, watch)
+    pilot = Pilot(kernel, z[:, np.isfinite(target.log_at(z))], rng, watch, n)
     return pilot, Plan(kernel, z, 0, 1, 0, partial(modes_of_survey, survey))
 
 
-def _from_search(target: Target, choices: Choices, rng: Generator, watch: Watcher) -> tuple[Pilot, Plan]:
+def _from_search(target: Target, choices: Choices, rng: Generator, watch: Watcher, n: int) -> tuple[Pilot, Plan]:
     watch("searching for peaks")
     hints = np.empty((target.size, 0)) if choices.start is None else target.space.locate(choices.start[:, None])
     peaks = find_peaks(target, rng, hints)
-    pilot = WarmUp(target, peaks.places, rng, watch)
+    pilot = WarmUp(target, peaks.places, rng, watch, n)
     pilot.converge()
     modes = partial(modes_of_draws, pilot.trace, pilot.fit, pilot.peaks.centres.T)
     plan = Plan(pilot.kernel, pilot.chains.z, 0, 1, pilot.sweeps, modes)
-    if not peaks.exhausted and (count := len(modes())) > FEW_MODES:
+    if not (peaks.exhausted or pilot.verdict.fault) and (count := len(modes())) > FEW_MODES:
         plan.fall_short(
             choices,
             f"the search had found {count} modes and was still finding more, so it did not converge",
@@ -117,7 +117,7 @@ def _with_own_moves(automatic: Pilot, choices: Choices) -> Pilot:
         kernel, z = Kernel(target, [UniformJump(*choices.uniform) if choices.uniform else own]), x
     else:
         kernel = replace(kernel, moves=[kernel.moves[0], own])
-    pilot = Pilot(kernel, z, automatic.rng, automatic.watch)
+    pilot = automatic.like_this(kernel, z)
     if choices.walk_only and choices.step is None:
         pilot.run(1, 60, tune=True)
     return pilot
@@ -148,7 +148,7 @@ def _starts_from(pilot: Pilot, count: int) -> Array:
 
 def _allow_for_start(plan: Plan, pilot: Pilot, choices: Choices, n: int) -> None:
     """Time how long many chains from the user's start take to spread out as the pilot has."""
-    crowd = Pilot(pilot.kernel, np.repeat(plan.starts[:, :1], len(pilot.chains.log), axis=1), pilot.rng, pilot.watch)
+    crowd = pilot.like_this(pilot.kernel, np.repeat(plan.starts[:, :1], len(pilot.chains.log), axis=1))
     most = 1000 if plan.warnings else math.inf  # a chain already known to be poor is not worth the whole budget
     while not agrees(crowd.run(1, max(1, crowd.sweeps // 2)), pilot.trace):
         if crowd.sweeps > most or not crowd.can_afford(crowd.sweeps // 2):

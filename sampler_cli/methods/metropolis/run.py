@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from sampler_cli.methods.metropolis.plan import Plan
 BLOCK_VALUES, BLOCK_WORK = 2**17, 3e8
 # Diagnostics are of the rows written, up to this many values in all and for each variable.
 KEPT_VALUES, KEPT_ROWS = 1_500_000, 200_000
-# For the plot of the chains: so many of them are followed, for at most so many rows at each end.
-FOLLOWED_CHAINS, FOLLOWED_DRAWS = 4, 10_000
+# Rows kept from the end of the run, for the plot of the chains.
+LAST_ROWS = 10_000
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
@@ -42,7 +43,7 @@ class Diagnostics(NamedTuple):
 
 
 class Run:
-    """Iterate once, for the blocks. The rest describes the rows that have been drawn so far."""
+    """Iterate once, for the blocks. After that, the rest describes the rows."""
 
     def __init__(self, plan: Plan, n: int, rng: Generator, with_chain: bool, first_chain: int = 0) -> None:
         self._plan, self._n, self._rng = plan, n, rng
@@ -53,14 +54,16 @@ class Run:
         self.draws = 0  # in each chain
         self._accepted = np.zeros(len(plan.kernel.moves))
         self._kept = [np.empty((len(self.names), self.chains, 0))]
-        self._latest = self._kept[0][:, :FOLLOWED_CHAINS]
+        self._length = -(-n // self.chains)
+        self._tenth = min(-(-self._length // 10), LAST_ROWS)
+        self._latest = self._kept[0][:, : LAST_ROWS // max(1, self._tenth)]
         self._blocks = self._generate()
 
     def __iter__(self) -> Iterator[Array]:
         return self._blocks
 
     def _generate(self) -> Iterator[Array]:
-        kernel, size, length = self._plan.kernel, len(self.names), -(-self._n // self.chains)
+        kernel, size, length = self._plan.kernel, len(self.names), self._length
         most_draws = min(BLOCK_VALUES / (size * self.chains), BLOCK_WORK / (self.thin * kernel.cost(self.chains)))
         with np.errstate(all="ignore"):
             chains = record(kernel, kernel.at(self._plan.starts), self._rng, 1, self.burn_in)[0]
@@ -76,7 +79,7 @@ class Run:
     def _interleaved(self, x: Array) -> Array:
         if self._with_chain:
             chain, draw = np.indices(x.shape[1:])
-            x = np.concatenate([x, [self._first_chain + chain, self.draws + draw]])
+            x = np.concatenate([[self._first_chain + chain, self.draws + draw], x])
         rows = np.ascontiguousarray(x.T).reshape(-1, len(x))
         return rows[:, 0] if len(x) == 1 else rows
 
@@ -84,7 +87,7 @@ class Run:
         room = min(KEPT_VALUES // len(x), KEPT_ROWS) // self.chains + 1 - self.draws
         if room > 0:
             self._kept.append(x[..., :room])
-        self._latest = np.concatenate([self._latest, x[:, :FOLLOWED_CHAINS]], axis=2)[..., -FOLLOWED_DRAWS:]
+        self._latest = np.concatenate([self._latest, x[:, : self._latest.shape[1]]], axis=2)[..., -self._tenth :]
         self._accepted += rates * x.shape[2]
         self.draws += x.shape[2]
 
@@ -92,10 +95,15 @@ class Run:
         """The start of the run, or all of a short one, with shape (variables, chains, draws)."""
         return np.concatenate(self._kept, axis=2)[..., : max(1, self._n // self.chains)]
 
-    def last_draws(self) -> Array:
-        """The end of the first few chains, in the same shape."""
+    def first_rows(self) -> Array:
+        """The same, with shape (variables, rows)."""
+        return np.concatenate(self._kept, axis=2).mT.reshape(len(self.names), -1)[:, : self._n]
+
+    def last_tenth(self) -> Array:
+        """The end of the chains, or of a long run some of that, with shape (variables, chains, draws)."""
         return self._latest
 
+    @cached_property
     def diagnostics(self) -> Diagnostics:
         x = self.first_draws()[:, : self._n]
         scale = min(self._n, self.draws * self.chains) / max(1, x[0].size)

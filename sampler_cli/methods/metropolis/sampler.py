@@ -29,7 +29,7 @@ class Metropolis:
 
     `start`, `chains`, `burn_in`, `step` and `proposal` ("normal" or "uniform(A,B)") fix those choices and leave the
     rest automatic. `thin` asks for the chain as it is: poor diagnostics are then a warning, not a refusal.
-    `with_chain` adds the columns `chain` and `draw`.
+    `with_chain` puts the columns `chain` and `draw` first.
     """
 
     dtype = np.float64
@@ -52,7 +52,7 @@ class Metropolis:
             raise BadInput("metropolis samples continuous variables only.\nTry sampler rou --discrete")
         if with_chain and (taken := set(CHAIN_COLUMNS) & set(self.density.names)):
             raise BadInput(f"--with-chain adds a column '{min(taken)}', so no variable can have that name.")
-        self.names = self.density.names + CHAIN_COLUMNS * with_chain
+        self.names = CHAIN_COLUMNS * with_chain + self.density.names
         self._with_chain = with_chain
         with np.errstate(all="ignore"):
             self._choices = read_choices(self.density, start, chains, burn_in, step, proposal, thin)
@@ -68,7 +68,7 @@ class Metropolis:
         shard: tuple[int, int] | None = None,
         watch: Watcher = lambda stage: None,
     ) -> Run:
-        """Warm up and pass the gate, or raise Declined. Iterate the result for its blocks, then ask for `diagnostics()`.
+        """Warm up and pass the gate, or raise Declined. Iterate the result for its blocks, then ask for `diagnostics`.
 
         `shard=(K, N)` is an independent run for part K of the rows. `watch` is told how warm-up is going.
         """

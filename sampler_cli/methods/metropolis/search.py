@@ -28,6 +28,10 @@ NEGLIGIBLE = 20.0
 SAME_PEAK = 2.0
 # So many places that are roomier than their summits are kept beside the peaks.
 MOST_SLOPES = 3
+# By how much log f must exceed what the known peaks explain, for a point to be worth a climb.
+SURPRISE = 3.0
+# Where to look for a dip this deep, as fractions of the way from a place to each of the heaviest few peaks.
+WAYPOINTS, DIP, MOST_PLATEAUS = np.array([0.001, 0.01, 0.07, 0.23, 0.5, 0.71, 0.89]), 0.5, 8
 
 
 class Peaks(NamedTuple):
@@ -50,16 +54,21 @@ class _Whole:
 
 def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
     count = target.affordable(3e6 / (target.size + 3) ** 2, 8, 128)
-    probes = _probes(target, rng, count * PROBES_PER_START)
+    probes = np.hstack([_ordinary(target, rng, count // 4), _probes(target, rng, count * PROBES_PER_START)])
     log = target.log_at(probes)
-    from_boxes = promising_points(target, rng, count // 2, empty_handed=not np.isfinite(log).any())
-    starts = [hints, _pick(probes, log, count), from_boxes]
+    in_boxes = promising_points(target, rng, empty_handed=not np.isfinite(log).any())
+    log_in_boxes = target.log_at(in_boxes)
+    starts = [hints, _pick(probes, log, count), _pick(in_boxes, log_in_boxes, count // 2)]
     terms, term_peaks = SingleTerms(target, rng, 2 * MOST_PEAKS), []
     if terms.starts:
         summits = _distinct(climb(terms, _ordinary(target, rng, terms.starts))[0])
         term_peaks.append(_sound(target, measured(terms, summits)))
         starts.append(summits.centres.T)
-    peaks = _heaviest(joined(peaks_above(target, np.hstack(starts)), *term_peaks))
+    peaks = _heaviest(target, joined(peaks_above(target, np.hstack(starts)), *term_peaks))
+    if not len(peaks.log) and (inside := np.hstack(starts)).size:  # every climb ended on a cliff or ran off
+        widths = np.maximum(np.abs(inside.T), 1e-3)[..., None] * np.eye(target.size) / 100
+        unclimbed = Places(inside.T, widths, target.log_at(inside), np.arange(len(widths)))
+        peaks = _heaviest(target, unclimbed)
     if not len(peaks.log):
         raise BadInput(
             "the density is zero, or has no real value, at every point that the search tried.\n"
@@ -67,9 +76,12 @@ def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
         )
     for _ in range(MOST_GENERATIONS):
         relatives = _relatives(target, peaks, rng, count * PROBES_PER_START // 2)
-        more = peaks_above(target, _pick(relatives, target.log_at(relatives), max(count // 2, 2 * len(peaks.log))))
-        before, peaks = peaks, _heaviest(joined(peaks, more))
-        if _near(before, peaks.centres.T).all():
+        starts = [
+            _pick(*_unexplained(peaks, relatives, target.log_at(relatives)), max(count // 2, 2 * len(peaks.log))),
+            _pick(*_unexplained(peaks, in_boxes, log_in_boxes), count),
+        ]
+        before, peaks = peaks, _heaviest(target, joined(peaks, peaks_above(target, np.hstack(starts))))
+        if len(peaks.log) <= len(before.log) and _log_masses(peaks)[0] < _log_masses(before)[0] + 1:
             return Peaks(peaks, exhausted=True)
         if len(peaks.log) == MOST_PEAKS:
             break
@@ -83,8 +95,8 @@ def peaks_above(target: Target, starts: Array) -> Places:
     roomier = roomiest.take(_log_masses(roomiest) > _log_masses(summits) + 1)
     slopes = roomier.take(np.argsort(-_log_masses(roomier), kind="stable")[:MOST_SLOPES])
     # Curvature can put the width of a flat top at anything, so only coinciding summits are merged before measuring.
-    places = joined(_distinct(summits, radius=0.1 if target.size > 1 else 0.0), slopes)
-    return _heaviest(_sound(target, measured(whole, places))) if len(places.log) else places
+    places = joined(_distinct(summits, radius=0.1), slopes)
+    return _heaviest(target, _sound(target, measured(whole, places)))
 
 
 def _ordinary(target: Target, rng: Generator, count: int) -> Array:
@@ -115,11 +127,11 @@ def _relatives(target: Target, peaks: Places, rng: Generator, count: int) -> Arr
     scattered = parents + widths * _ordinary(target, rng, count) * 10 ** rng.uniform(0.5, 2.5, count)
     flipped, crossed = np.where(some, -parents, parents), np.where(some, others, parents)
     z = np.choose(kind, [flipped, swapped, swapped, crossed, parents + others - thirds, scattered])
-    return z[:, ~_near(peaks, z)]
+    return np.asarray(z)
 
 
 def _pick(z: Array, log: Array, count: int) -> Array:
-    """Of points in random order, some of the highest and some of any height."""
+    """Some of the first points, and some of the highest."""
     inside = np.flatnonzero(log > -np.inf)
     inside = inside[np.sort(np.unique(z[:, inside], axis=1, return_index=True)[1])]
     highest = inside[np.argsort(-log[inside], kind="stable")[: count // 2]]
@@ -127,9 +139,9 @@ def _pick(z: Array, log: Array, count: int) -> Array:
 
 
 def _sound(target: Target, places: Places) -> Places:
-    """With the target's own log f, and without what is only rounding error."""
+    """No higher than the target itself, and without what is only rounding error."""
     z = places.centres.T
-    log = target.log_at(z)
+    log = np.minimum(target.log_at(z), places.log)
     meaningful = target.rounding_at(z) < MEANINGLESS
     usable = np.isfinite(log) & np.isfinite(_log_masses(places))
     return places._replace(log=log).take(usable & meaningful if (usable & meaningful).any() else usable)
@@ -139,14 +151,34 @@ def _log_masses(places: Places) -> Array:
     return np.asarray(places.log + np.linalg.slogdet(places.roots)[1])
 
 
-def _near(peaks: Places, z: Array) -> Array:
-    return np.asarray((Mixture.of(peaks.centres, peaks.roots).distances(z) < SAME_PEAK**2).any(0))
+def _unexplained(peaks: Places, z: Array, log: Array) -> tuple[Array, Array]:
+    """The points at which log f is well above what normals at the known peaks would give, and log f there."""
+    expected = peaks.log[:, None] - Mixture.of(peaks.centres, peaks.roots).distances(z) / 2
+    surprising = log > expected.max(0) + SURPRISE
+    return z[:, surprising], log[surprising]
 
 
-def _heaviest(places: Places) -> Places:
+def _heaviest(target: Target, places: Places) -> Places:
     masses = _log_masses(places)
-    heavy = places.take(masses > masses.max(initial=-np.inf) - NEGLIGIBLE - places.centres.shape[1] / 2)
-    return _distinct(heavy).take(np.s_[:MOST_PEAKS])
+    peaks = _distinct(places.take(masses > masses.max(initial=-np.inf) - NEGLIGIBLE - target.size / 2))
+    for i in range(MOST_PLATEAUS):
+        if i + 1 < len(peaks.log):
+            peaks = peaks.take(~_on_plateau(target, peaks, i))
+    return peaks.take(np.s_[:MOST_PEAKS])
+
+
+def _on_plateau(target: Target, peaks: Places, i: int) -> Array:
+    """Which lighter places are no higher or wider than this peak, and have no valley on the way to it.
+
+    Climbs stop anywhere on a flat top, and wherever they meet a constraint.
+    """
+    volumes = _log_masses(peaks) - peaks.log
+    lesser = (np.arange(len(volumes)) > i) & (peaks.log < peaks.log[i] + 1) & (volumes < volumes[i] + 1)
+    z = peaks.centres.T[:, lesser, None]
+    path = z + (peaks.centres[i][:, None, None] - z) * WAYPOINTS
+    lowest = target.log_at(path.reshape(target.size, -1)).reshape(path.shape[1:]).min(1)
+    lesser[lesser] = lowest > np.minimum(peaks.log[lesser], peaks.log[i]) - DIP
+    return np.asarray(lesser)
 
 
 def _distinct(places: Places, radius: float = SAME_PEAK) -> Places:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array
 from sampler_cli.methods.metropolis.climb import Places
-from sampler_cli.methods.metropolis.fitting import proposal_from, refitted, split
+from sampler_cli.methods.metropolis.fitting import parameters, proposal_from, refitted, split
 from sampler_cli.methods.metropolis.gate import drifting, memory, slowness_at
 from sampler_cli.methods.metropolis.kernels import Glide, Jump, Kernel, LocalMove, Walk
 from sampler_cli.methods.metropolis.limits import lost_to_rounding, reject_beyond_floats, reject_infinite_integral
@@ -24,10 +24,17 @@ from sampler_cli.methods.metropolis.target import Target
 
 ROUND_DRAWS = 8
 MOST_ROUNDS = 30
-# Jumps accepted this often need no better mixture; and rounds in a row without this gain end the attempt at one.
-GOOD_RATE, WORTHWHILE_GAIN, PATIENCE = 0.65, 1.06, 2
+# Rows this few sweeps apart need no better mixture; and rounds in a row without this gain end the attempt at one.
+GOOD_THIN, WORTHWHILE_GAIN, LEAST_GAIN, PATIENCE = 2.5, 1.06, 0.005, 2
 # Where jumps fare worse than this, gradients may be worth their cost.
-POOR_RATE = 0.3
+POOR_RATE, POOR_THIN = 0.3, 8.0
+# With fewer independent points than this for each parameter, more components would fit the noise.
+POINTS_PER_PARAMETER = 6
+# The components that splitting may lead to at first; more if the gate stays shut.
+SPLITS = 48
+FEW_PEAKS = 8
+# A refit takes about as long as this many sweeps.
+FIT_SWEEPS = 30
 # The range from 0.5% to 99.5%, in interquartile ranges, that marks heavy tails. For a normal it is 3.8.
 HEAVY_TAILS = 10.0
 # A component has settled on its peak when its log volume grows by less than this in a round.
@@ -37,13 +44,12 @@ MOST_UNKNOWN = 1e-3
 
 
 class WarmUp(Pilot):
-    def __init__(self, target: Target, peaks: Places, rng: Generator, watch: Watcher) -> None:
+    def __init__(self, target: Target, peaks: Places, rng: Generator, watch: Watcher, rows: int) -> None:
         self.target, self.peaks = target, peaks
-        self._most_components = int(np.clip(1600 / target.size, 8, 256))
+        self._most_components = int(np.clip(640 / target.size, 8, 256))
         self.fit = Mixture.of(peaks.centres, peaks.roots)[: self._most_components]
-        kernel = Kernel(target, [Walk(2 / math.sqrt(target.size))], self.fit)
-        super().__init__(kernel, _scatter(target, peaks, rng), rng, watch)
-        self._may_glide = target.size > 2
+        self._walk = Walk(2 / math.sqrt(target.size))
+        super().__init__(Kernel(target, [self._walk], self.fit), _scatter(target, peaks, rng), rng, watch, rows)
 
     def converge(self) -> None:
         """Tune and test by turns, until the gate opens or the budget is spent. `verdict` says which."""
@@ -60,6 +66,8 @@ class WarmUp(Pilot):
                 break
             spacing = max(2 * spacing, self.thin // 4)
             if not self.can_afford(spacing * ROUND_DRAWS * 12):
+                while self.widen() and not self._passes():
+                    pass
                 break
             self._rescue()
         reject_infinite_integral(self.target, self.chains.z)
@@ -97,35 +105,50 @@ class WarmUp(Pilot):
 
     def _tune(self, spacing: int) -> None:
         """Refit the mixture and split it, for as long as that helps or the chains are still on their way."""
-        best_rate, idle = 0.0, 0
+        best, idle, worthwhile, may_glide = np.zeros(2), 0, self.fit, self.target.size > 2
         for round_ in range(MOST_ROUNDS):
             self._round(spacing)
-            rate, drifts = self.trace.rates[0], drifting(self.trace)
-            best_rate, idle = (rate, 0) if rate > best_rate * WORTHWHILE_GAIN + 0.005 else (best_rate, idle + 1)
-            if round_ and not drifts and (rate > GOOD_RATE or idle >= PATIENCE):
+            rate, slowness, drifts = self.trace.rates[0], slowness_at(memory(self.trace)), bool(drifting(self.trace))
+            merits, good = np.array([rate, 1 / (spacing * slowness)]), spacing * slowness < GOOD_THIN
+            gained = drifts or (merits > best * WORTHWHILE_GAIN + LEAST_GAIN).any()
+            best = np.maximum(best, merits)
+            idle, worthwhile = (0, self.fit) if gained else (idle + 1, worthwhile)
+            if idle >= PATIENCE and rate < POOR_RATE:
+                self._adopt(worthwhile)  # the later splits only cost time
+            if idle >= PATIENCE or (round_ and good and not drifts) or not self.can_afford(ROUND_DRAWS * spacing):
                 break
-            if not self.can_afford(ROUND_DRAWS * spacing):
-                break
-            points, fit = self.trace.points, self.fit
-            if (round_ or spacing > 1) and (rate < GOOD_RATE or spacing > 1):
-                most = min(self._most_components, max(len(fit), 48 * spacing))
-                fit = split(fit, points, self.trace.log.ravel(), most)
-            self._adopt(refitted(fit, points))
-            self._check_floats()
-            self._draw_in_tails()
-            if round_ and rate < POOR_RATE:
+            begun = round_ > 0 or spacing > 1
+            independent = self.trace.log.size * max(min(1.0, 2 / slowness), rate, 1 / ROUND_DRAWS)
+            room = independent / (POINTS_PER_PARAMETER * parameters(self.target.size))
+            self._improve(int(min(room, self._most_components, SPLITS * spacing)) if begun and not good else 0)
+            if begun and not good and self._draw_in_tails(HEAVY_TAILS ** (1 + drifts)):
+                best, worthwhile, may_glide = np.zeros(2), self.fit, self.target.size > 2
+            elif begun and may_glide and (spacing * slowness > POOR_THIN or rate < POOR_RATE):
                 self._consider_gliding()
+                may_glide = False
 
-    def _draw_in_tails(self) -> None:
-        space, (low, quarter, median, three_quarters, high) = (
-            self.target.space,
-            np.quantile(self.trace.points, [0.005, 0.25, 0.5, 0.75, 0.995], axis=1)[..., None],
-        )
-        heavy = (high - low > HEAVY_TAILS * (three_quarters - quarter)) & (three_quarters > quarter)
-        rows = np.flatnonzero(heavy[:, 0] & ~space.rows_under(Sinh))
+    def _improve(self, most_components: int) -> None:
+        points, log, local = self.trace.points, self.trace.log.ravel(), self.kernel.moves[1]
+        fit = split(self.fit, points, log, most_components) if most_components > len(self.fit) else self.fit
+        self._adopt(refitted(fit, points, log))
+        if isinstance(local, Glide):
+            local.shapes = refitted(local.shapes, points)
+        self.spend(FIT_SWEEPS)
+        self._check_floats()
+
+    def _draw_in_tails(self, heavy: float) -> bool:
+        """Whether any variable has newly shown heavy tails, and has had its coordinate changed for that."""
+        space, points = self.target.space, self.trace.points
+        # Measured from each point's own peak, or two peaks of different widths would pass for heavy tails.
+        peaks = Mixture.of(self.peaks.centres, self.peaks.roots)[:FEW_PEAKS]
+        homes = peaks.log_at(points)[1].argmax(0)
+        offsets = (points - peaks.centres.T[:, homes]) / np.linalg.norm(peaks.roots, axis=2).T[:, homes]
+        lower, median, upper = np.quantile(points, [0.25, 0.5, 0.75], axis=1)[..., None]
+        is_heavy = (_tail_weight(points) > heavy) & (_tail_weight(offsets) > heavy) & (upper > lower)[:, 0]
+        rows = np.flatnonzero(is_heavy & ~space.rows_under(Sinh))
         if not len(rows):
-            return
-        warp = Sinh(rows, median[rows], (three_quarters - quarter)[rows])
+            return False
+        warp = Sinh(rows, median[rows], (upper - lower)[rows])
         self.target.space = replace(space, warps=(warp, *space.warps))
         z = self.chains.z.copy()
         z[rows] = warp.back(z[rows])
@@ -133,26 +156,26 @@ class WarmUp(Pilot):
         centres, roots = _carried_back(warp, self.peaks.centres, self.peaks.roots)
         self.peaks = self.peaks._replace(centres=centres, roots=roots)
         self._adopt(Mixture.of(*_carried_back(warp, self.fit.centres, self.fit.roots), self.fit.weights))
+        self.kernel.moves[1] = self._walk
         self._round(1)
+        return True
 
     def _consider_gliding(self) -> None:
-        """Once: put Hamiltonian moves in place of the walk, if they cover more ground for their cost."""
-        if not self._may_glide:
-            return
-        self._may_glide = False
-        glide, walk = Glide(0.8 / self.target.size**0.25), self.kernel.moves[1]
-        assert isinstance(walk, LocalMove)
-        if self._speed(glide) > self._speed(walk) / 2:  # a glide saves jumps too, and its gain is not only distance
-            self.kernel.moves[1] = glide
+        """Take whichever local move covers most ground for its cost: the walk, or a glide in one shape or several."""
+        peaks, step = Mixture.of(self.peaks.centres, self.peaks.roots), 0.8 / self.target.size**0.25
+        counts = {1, len(peaks)} if len(peaks) <= FEW_PEAKS else {1}
+        glides = [Glide(step, refitted(peaks[:count], self.trace.points)) for count in sorted(counts)]
+        self.kernel.moves[1] = max([self._walk, *glides], key=self._speed)
 
     def _speed(self, move: LocalMove) -> float:
-        for _ in range(ROUND_DRAWS):
+        alone = replace(self.kernel, moves=[Jump(), move])
+        for _ in range(2 * ROUND_DRAWS):
             before = self.chains.z
             self.chains, rate = self.kernel.step(move, self.chains, self.rng)
             move.tune(rate)
         travel = transform(self.fit.inverse_roots, self.fit.log_at(before)[1].argmax(0), self.chains.z - before)
-        alone = replace(self.kernel, moves=[Jump(), move])
-        return float(np.minimum(travel**2, 4.0).mean()) / alone.cost(len(self.chains.log))
+        # A glide keeps its direction, so its ground counts for more than a walk's.
+        return float(np.minimum(travel**2, 4.0).mean()) * (1 + (move is not self._walk)) / alone.cost(before.shape[1])
 
     def _rescue(self) -> None:
         """Give stuck chains components of their own: they may have found a peak that the search did not."""
@@ -175,6 +198,11 @@ def _scatter(target: Target, peaks: Places, rng: Generator) -> Array:
         if not len(pending):
             break
     return z
+
+
+def _tail_weight(values: Array) -> Array:
+    low, lower, upper, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995], axis=1)
+    return np.asarray((high - low) / (upper - lower))
 
 
 def _carried_back(warp: Sinh, centres: Array, roots: Array) -> tuple[Array, Array]:
