@@ -71,7 +71,8 @@ def normal_scores(values: Array) -> Array:
 @lru_cache(maxsize=2)
 def _half_rank_scores(size: int) -> Array:
     """The scores of the ranks 1, 1.5, 2, ... size, with Blom's offset."""
-    return np.interp((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4), _normal_cdf(), _SCORES)
+    levels = (np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4)
+    return np.asarray(np.interp(levels, _normal_cdf(), _SCORES))
 
 
 @lru_cache
@@ -93,7 +94,8 @@ def _autocovariance(deviations: Array) -> Array:
     length = deviations.shape[1]
     padded = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(deviations, padded)
-    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(0), padded)[:length] / length
+    power = (spectrum.real**2 + spectrum.imag**2).mean(0)
+    return np.asarray(np.fft.irfft(power, padded)[:length] / length)
 
 
 def _split(draws: Array) -> Array:

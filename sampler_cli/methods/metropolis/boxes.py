@@ -83,4 +83,4 @@ def _divide(boxes: Array, rng: np.random.Generator) -> Array:
 def _cuts(lo: Array, hi: Array, fractions: Array) -> Array:
     a, b = np.arcsinh(lo / FINEST), np.arcsinh(hi / FINEST)
     by_magnitude = FINEST * np.sinh(a + (b - a) * fractions)
-    return np.clip(np.where(b - a < 1, lo + (hi - lo) * fractions, by_magnitude), lo, hi)
+    return np.asarray(np.where(b - a < 1, lo + (hi - lo) * fractions, by_magnitude)).clip(lo, hi)

@@ -41,7 +41,7 @@ class Places(NamedTuple):
     log: Array
     starts: Array
 
-    def take(self, which: Array) -> "Places":
+    def take(self, which: Array | slice) -> "Places":
         return Places(*(field[which] for field in self))
 
 

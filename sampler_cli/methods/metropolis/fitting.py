@@ -19,6 +19,8 @@ EQUAL_SHARE = 0.1
 BLANKET_WEIGHT, BLANKET_FREEDOM = 0.03, 2.0
 # A point's weight in the fit is this power of f/q, whose log is capped so that no one point takes over.
 EMPHASIS, MOST_EXCESS = 0.8, 4.0
+# A component is split if its shortfall is at least this many times the mean.
+WORTH_SPLITTING = 0.9
 # Keeps a covariance positive definite whatever the rounding.
 RIDGE = 1e-12
 
@@ -47,11 +49,11 @@ def refitted(mixture: Mixture, z: Array, log: Array | None = None) -> Mixture:
 
 
 def proposal_from(mixture: Mixture) -> Mixture:
-    """The mixture made safe to propose from: no component is starved, and a blanket covers the gaps."""
+    """Safe to propose from: no component is starved, and a last one, the blanket, covers the gaps."""
     weights = mixture.weights / mixture.weights.sum()
     centre = weights @ mixture.centres
     spans = np.concatenate([mixture.roots, (mixture.centres - centre)[..., None]], axis=2)
-    root = np.linalg.qr(np.concatenate(list(spans.mT * np.sqrt(weights)[:, None, None])), mode="r").T
+    root = np.linalg.qr(np.concatenate(list(spans.mT * np.sqrt(weights)[:, None, None]))).R.T
     blanket = Mixture(centre[None], root[None], np.array([BLANKET_WEIGHT]), np.array([BLANKET_FREEDOM]))
     return mixture.weighted((1 - EQUAL_SHARE) * weights + EQUAL_SHARE / len(mixture)) + blanket
 
@@ -63,7 +65,7 @@ def split(mixture: Mixture, z: Array, log: Array, most: int) -> Mixture:
     owners, size = shares.argmax(0), len(z)
     worst = np.argsort(-shortfall, kind="stable")[: max(0, most - len(mixture))]
     populous = np.bincount(owners, minlength=len(mixture)) >= 8 + 2 * parameters(size)
-    chosen = [k for k in worst if populous[k] and shortfall[k] >= shortfall.mean() / 2]
+    chosen = [k for k in worst if populous[k] and shortfall[k] >= shortfall.mean() * WORTH_SPLITTING]
     halves = (_halved(mixture[[k]], z[:, owners == k]) for k in chosen)
     return sum(halves, mixture[~np.isin(np.arange(len(mixture)), chosen)])
 

@@ -21,6 +21,8 @@ ODD_STEPS, ODD_RANGE = 0.2, (0.01, 10.0)
 # A quarter turn in a normal target, after which the position has forgotten where it began.
 TRAJECTORY = math.pi / 2
 MOST_LEAPS = 24
+# Keeps shares that have all underflowed from being 0/0.
+TINY_SHARE = 1e-300
 # What the NumPy calls of one move cost, in operations, however few the chains.
 MOVE_COST = 1e5
 
@@ -111,8 +113,13 @@ class UniformJump(Move):
     hi: float
 
     def propose(self, kernel: Kernel, now: Chains, rng: Generator) -> tuple[Chains, Array]:
-        within = ((self.lo <= now.z) & (now.z <= self.hi)).all(0)
-        return kernel.at(rng.uniform(self.lo, self.hi, now.z.shape)), np.where(within, 0.0, -np.inf)
+        return kernel.at(self.draw(rng, *now.z.shape)), np.where(self.reaches(now.z), 0.0, -np.inf)
+
+    def draw(self, rng: Generator, size: int, count: int) -> Array:
+        return rng.uniform(self.lo, self.hi, (size, count))
+
+    def reaches(self, z: Array) -> Array:
+        return np.asarray(((self.lo <= z) & (z <= self.hi)).all(0))
 
 
 @dataclass
@@ -150,26 +157,30 @@ class LocalMove(Move):
 
 
 def _pick(shares: Array, rng: Generator) -> Array:
-    return np.asarray((np.cumsum(shares[:-1], axis=0) < rng.random(shares.shape[1])).sum(0))
+    edges = np.cumsum(shares, axis=0)
+    return np.asarray((edges[:-1] < edges[-1] * rng.random(shares.shape[1])).sum(0))
 
 
 def _log_share(shares: Array, components: Array) -> Array:
-    return np.asarray(np.log(shares[components, np.arange(len(components))]))
+    return np.asarray(np.log(shares[components, np.arange(len(components))] / shares.sum(0)))
 
 
 @dataclass
 class Walk(LocalMove):
+    """A normal step. It passes over the last component of q, the blanket, whose shape fits nowhere."""
+
     name = "walk"
     best_rate = 0.35
 
     def propose(self, kernel: Kernel, now: Chains, rng: Generator) -> tuple[Chains, Array]:
         assert kernel.mixture
-        components, count = _pick(now.shares, rng), len(now.log)
-        odd = np.exp(rng.uniform(*np.log(ODD_RANGE), count))
+        before, count = now.shares[:-1] + TINY_SHARE, len(now.log)
+        components = _pick(before, rng)
+        odd = np.exp(rng.uniform(math.log(ODD_RANGE[0]), math.log(ODD_RANGE[1]), count))
         steps = self.step * np.where(rng.random(count) < ODD_STEPS, odd, 1.0)
-        offsets = transform(kernel.mixture.roots, components, rng.standard_normal(now.z.shape))
+        offsets = transform(kernel.mixture.roots, components, rng.standard_normal((len(now.z), count)))
         proposed = kernel.at(now.z + steps * offsets)
-        return proposed, _log_share(proposed.shares, components) - _log_share(now.shares, components)
+        return proposed, _log_share(proposed.shares[:-1] + TINY_SHARE, components) - _log_share(before, components)
 
 
 @dataclass
@@ -196,7 +207,7 @@ class Glide(LocalMove):
         components = _pick(shares, rng)
         # Varied steps break up periodic orbits, and the short ones get through stiff places.
         steps = self.step * rng.uniform(0.2, 1.8, z.shape[1])
-        momentum = first = rng.standard_normal(z.shape)
+        momentum = first = rng.standard_normal((len(z), len(steps)))
         for leap in range(self.leaps + 1):
             kick = steps * transform(roots.mT, components, kernel.target.gradient_at(z))
             momentum = momentum + (kick if 0 < leap < self.leaps else kick / 2)

@@ -83,7 +83,7 @@ def reject_beyond_floats(target: Target, mixture: Mixture, z: Array) -> None:
 
 
 def lost_to_rounding(target: Target, z: Array) -> Declined:
-    place = target.density.place(target.space.place(z[:, None])[0][:, 0])
+    place = target.density.place(target.space.place(z[:, None])[0][:, 0].tolist())
     return Declined(
         f"rounding leaves the density uncertain where the chains go, as near {place}.\n"
         "If that is far from where the mass should be, the integral may be infinite: look for a missing prior. "

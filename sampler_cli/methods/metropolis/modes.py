@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.methods.metropolis.gate import Trace
 from sampler_cli.methods.metropolis.mixture import Mixture
+from sampler_cli.methods.metropolis.trace import Trace
 from sampler_cli.survey.distribution import Distribution
 
 # A draw is on the border between two components if the lesser has this share of it.

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from numpy.random import Generator
 
 from sampler_cli.arrays import Array
-from sampler_cli.methods.metropolis.gate import Trace, Verdict, judge, record
+from sampler_cli.methods.metropolis.gate import Verdict, judge
 from sampler_cli.methods.metropolis.kernels import Kernel
 from sampler_cli.methods.metropolis.target import Target
+from sampler_cli.methods.metropolis.trace import Trace, record
 
 # In the operations that Kernel.cost counts: roughly twenty seconds, or this many sweeps if they take longer.
 BUDGET, FEWEST_SWEEPS = 2e10, 600

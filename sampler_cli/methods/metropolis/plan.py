@@ -16,7 +16,8 @@ from sampler_cli.arrays import Array
 from sampler_cli.density import Density
 from sampler_cli.errors import Declined
 from sampler_cli.methods.metropolis.choices import Choices
-from sampler_cli.methods.metropolis.gate import LOG_DENSITY, agrees
+from sampler_cli.methods.metropolis.fitting import proposal_from
+from sampler_cli.methods.metropolis.gate import agrees
 from sampler_cli.methods.metropolis.kernels import Kernel, Move, NormalWalk, SurveyJump, UniformJump, Walk
 from sampler_cli.methods.metropolis.mixture import Mixture
 from sampler_cli.methods.metropolis.modes import Mode, modes_of_draws, modes_of_survey
@@ -24,6 +25,7 @@ from sampler_cli.methods.metropolis.pilot import Pilot, Watcher, population
 from sampler_cli.methods.metropolis.search import find_peaks
 from sampler_cli.methods.metropolis.space import Space
 from sampler_cli.methods.metropolis.target import Target
+from sampler_cli.methods.metropolis.trace import LOG_DENSITY
 from sampler_cli.methods.metropolis.warmup import WarmUp
 from sampler_cli.survey.distribution import Distribution
 
@@ -49,7 +51,7 @@ class Plan:
         """Only --thin asks for the chain as it is."""
         if choices.thin is None:
             raise Declined(f"{fault}.\n{mend}")
-        self.warnings.append(f"{fault}, so the rows are not independent draws and may misrepresent the density.")
+        self.warnings.append(f"{fault}.\nThe rows are not independent draws. Leave out --thin to have that seen to.")
 
 
 def make_plan(
@@ -66,7 +68,7 @@ def make_plan(
         while not pilot.trial() and pilot.widen(most=choices.thin or math.inf):
             pass
     if pilot.verdict.fault:
-        plan.fall_short(choices, f"the chains did not converge: {pilot.verdict.fault}", _mend(pilot, choices))
+        plan.fall_short(choices, f"a pilot run did not converge: {pilot.verdict.fault}", _mend(pilot, choices))
     plan.kernel, plan.thin, plan.burn_in = pilot.kernel, choices.thin or pilot.thin, choices.burn_in or 0
     plan.warm_up = max(plan.warm_up, pilot.sweeps)
 
@@ -83,7 +85,7 @@ def _from_survey(target: Target, survey: Distribution, rng: Generator, watch: Wa
     lower, median, upper = survey.ppf([0.25, 0.5, 0.75])
     shape = Mixture.of(np.array([[median]]), np.array([[[upper - lower]]]))
     z = target.space.locate(survey.ppf(rng.random((1, population(target)))))
-    kernel = Kernel(target, [SurveyJump(survey.ppf), Walk(1.0)], shape)
+    kernel = Kernel(target, [SurveyJump(survey.ppf), Walk(1.0)], proposal_from(shape))
     pilot = Pilot(kernel, z[:, np.isfinite(target.log_at(z))], rng, watch, n)
     return pilot, Plan(kernel, z, 0, 1, 0, partial(modes_of_survey, survey))
 

@@ -10,9 +10,9 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import Mixing
-from sampler_cli.methods.metropolis.gate import record
 from sampler_cli.methods.metropolis.modes import Mode
 from sampler_cli.methods.metropolis.plan import Plan
+from sampler_cli.methods.metropolis.trace import record
 
 # A block ends at this many values or, so that progress shows, at this many operations.
 BLOCK_VALUES, BLOCK_WORK = 2**17, 3e8

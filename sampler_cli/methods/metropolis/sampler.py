@@ -68,7 +68,7 @@ class Metropolis:
         shard: tuple[int, int] | None = None,
         watch: Watcher = lambda stage: None,
     ) -> Run:
-        """Warm up and pass the gate, or raise Declined. Iterate the result for its blocks, then ask for `diagnostics`.
+        """Warm up and pass the gate, or raise Declined. Iterate the result for blocks; then read its `diagnostics`.
 
         `shard=(K, N)` is an independent run for part K of the rows. `watch` is told how warm-up is going.
         """
@@ -109,6 +109,6 @@ def _reject_unreached_mass(distribution: Distribution, lo: float, hi: float) -> 
         ends = distribution.density.domain[0]
         mend = f", or say that you mean to cut it off with --domain {domain_text(max(lo, ends[0]), min(hi, ends[1]))}"
         raise BadInput(
-            f"the proposal never leaves {domain_text(lo, hi)}, so {share_text(missed)} of the mass is out of its reach.\n"
+            f"the proposal never leaves {domain_text(lo, hi)}, so {share_text(missed)} of the mass is out of reach.\n"
             f"Widen the proposal{mend if missed < 1 else '.'}"
         )

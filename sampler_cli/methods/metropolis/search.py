@@ -111,11 +111,11 @@ def _probes(target: Target, rng: Generator, count: int) -> Array:
     z = np.where(rng.random(count) < 0.25, np.sort(z, axis=0) * signs, z)
     magnitudes = np.where(kind == 7, rng.uniform(-3, 6, z.shape), np.where(kind < 3, 0.0, rng.normal(0.5, 2, count)))
     opened = target.space.rows_under(Exponential, Logistic)[:, None]
-    return np.where(opened, z + signs * 2 * magnitudes, z * 10**magnitudes)
+    return np.asarray(np.where(opened, z + signs * 2 * magnitudes, z * 10**magnitudes))
 
 
 def _relatives(target: Target, peaks: Places, rng: Generator, count: int) -> Array:
-    """Points where a symmetry, exact or rough, would put another peak: signs flipped, labels swapped, steps repeated."""
+    """Points where a symmetry, exact or rough, would put a peak: signs flipped, labels swapped, steps repeated."""
     parents, others, thirds = (peaks.centres.T[:, rng.integers(len(peaks.log), size=count)] for _ in range(3))
     kind, some = rng.integers(6, size=count), rng.random(parents.shape) < rng.uniform(0, 1.3, count)
     swapped, each = parents.copy(), np.arange(count)
@@ -164,7 +164,7 @@ def _heaviest(target: Target, places: Places) -> Places:
     for i in range(MOST_PLATEAUS):
         if i + 1 < len(peaks.log):
             peaks = peaks.take(~_on_plateau(target, peaks, i))
-    return peaks.take(np.s_[:MOST_PEAKS])
+    return peaks.take(slice(MOST_PEAKS))
 
 
 def _on_plateau(target: Target, peaks: Places, i: int) -> Array:

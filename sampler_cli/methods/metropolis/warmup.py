@@ -13,30 +13,33 @@ from numpy.random import Generator
 from sampler_cli.arrays import Array
 from sampler_cli.methods.metropolis.climb import Places
 from sampler_cli.methods.metropolis.fitting import parameters, proposal_from, refitted, split
-from sampler_cli.methods.metropolis.gate import drifting, memory, slowness_at
 from sampler_cli.methods.metropolis.kernels import Glide, Jump, Kernel, LocalMove, Walk
 from sampler_cli.methods.metropolis.limits import lost_to_rounding, reject_beyond_floats, reject_infinite_integral
 from sampler_cli.methods.metropolis.mixture import Mixture, transform
 from sampler_cli.methods.metropolis.pilot import Pilot, Watcher, population
 from sampler_cli.methods.metropolis.search import peaks_above
-from sampler_cli.methods.metropolis.space import Sinh
+from sampler_cli.methods.metropolis.tails import carried_back, warp_for_heavy_tails
 from sampler_cli.methods.metropolis.target import Target
+from sampler_cli.methods.metropolis.trace import Trace
 
 ROUND_DRAWS = 8
-MOST_ROUNDS = 30
-# Rows this few sweeps apart need no better mixture; and rounds in a row without this gain end the attempt at one.
-GOOD_THIN, WORTHWHILE_GAIN, LEAST_GAIN, PATIENCE = 2.5, 1.06, 0.005, 2
-# Where jumps fare worse than this, gradients may be worth their cost.
+MOST_ROUNDS, MOST_LIFTED_ROUNDS = 30, 14
+# A refit takes about as long as this many sweeps.
+FIT_SWEEPS = 30
+# Rows this few sweeps apart, and this little lingering, need no better mixture.
+GOOD_THIN, GOOD_WAIT = 2.5, 0.15
+# So many rounds in a row without this factor and this amount of gain end the attempt at one.
+PATIENCE, GAIN_FACTOR, LEAST_GAIN = 2, 1.06, 0.005
+# Where jumps are accepted less often than this, or rows are further apart, gradients may be worth their cost.
 POOR_RATE, POOR_THIN = 0.3, 8.0
 # With fewer independent points than this for each parameter, more components would fit the noise.
 POINTS_PER_PARAMETER = 6
-# The components that splitting may lead to at first; more if the gate stays shut.
-SPLITS = 48
+# The components that splitting may lead to at first, and the most that there can be times the number of variables.
+FIRST_COMPONENTS, MOST_CENTRE_VALUES = 48, 640
+# More peaks than this are likely to be one ridge, or too many to glide in the shape of each.
 FEW_PEAKS = 8
-# A refit takes about as long as this many sweeps.
-FIT_SWEEPS = 30
-# The range from 0.5% to 99.5%, in interquartile ranges, that marks heavy tails. For a normal it is 3.8.
-HEAVY_TAILS = 10.0
+# In more variables, the tails are too roomy for a mixture to cover.
+FEW_VARIABLES = 5
 # A component has settled on its peak when its log volume grows by less than this in a round.
 SETTLED = 0.2
 # The share of evaluations that floats may fail to settle.
@@ -45,11 +48,14 @@ MOST_UNKNOWN = 1e-3
 
 class WarmUp(Pilot):
     def __init__(self, target: Target, peaks: Places, rng: Generator, watch: Watcher, rows: int) -> None:
-        self.target, self.peaks = target, peaks
-        self._most_components = int(np.clip(640 / target.size, 8, 256))
-        self.fit = Mixture.of(peaks.centres, peaks.roots)[: self._most_components]
+        self.target = target
+        self._most_components = int(np.clip(MOST_CENTRE_VALUES / target.size, 8, 256))
+        self.peaks = Mixture.of(peaks.centres, peaks.roots)
+        self.fit = self.peaks[: self._most_components]
         self._walk = Walk(2 / math.sqrt(target.size))
-        super().__init__(Kernel(target, [self._walk], self.fit), _scatter(target, peaks, rng), rng, watch, rows)
+        self._spacing = 1  # sweeps between the draws of a round
+        kernel = Kernel(target, [self._walk], proposal_from(self.fit))
+        super().__init__(kernel, _scatter(target, peaks, rng), rng, watch, rows)
 
     def converge(self) -> None:
         """Tune and test by turns, until the gate opens or the budget is spent. `verdict` says which."""
@@ -57,114 +63,140 @@ class WarmUp(Pilot):
         if len(self.fit) > 1:
             self._settle()
         self.kernel.moves.insert(0, Jump())
-        self._adopt(self.fit)
-        spacing = 1
-        while True:  # each turn spends some of the budget
-            self._tune(spacing)
-            self.thin = math.ceil(spacing * min(slowness_at(memory(self.trace)), 8.0) - 0.2) or 1
-            if self._passes() or (self.widen() and self._passes()):
-                break
-            spacing = max(2 * spacing, self.thin // 4)
-            if not self.can_afford(spacing * ROUND_DRAWS * 12):
+        self._catch_up()
+        if self.target.size <= FEW_VARIABLES and not self._is_good():
+            self._tune(rounds=2, may_glide=False)
+            self._explore_tails()
+        while not self._attempt():  # each one spends some of the budget
+            self._spacing = max(2 * self._spacing, self.thin // 4)
+            if not self.can_afford(self._spacing * (4 * self.draws + 3 * ROUND_DRAWS)):
                 while self.widen() and not self._passes():
                     pass
                 break
             self._rescue()
+            self._round()
         reject_infinite_integral(self.target, self.chains.z)
+
+    def _attempt(self) -> bool:
+        if not self._is_good():
+            self._tune()
+        self.thin = max(1, math.ceil(self._spacing * min(self.trace.slowness, POOR_THIN) - 0.2))
+        if self._passes():
+            return True
+        if self.trace.rates[0] > POOR_RATE:  # the trial has shown rare places that short rounds miss
+            self._improve(2 * FIRST_COMPONENTS * self._spacing)
+            self.thin += 1
+            if self._passes():
+                return True
+        return self.widen() and self._passes()
 
     def _passes(self) -> bool:
         self.target.evaluations = self.target.unknowns = 0
         passed = self.trial()
-        self._check_floats()
+        reject_beyond_floats(self.target, self.fit, self.trace.points)
         if self.target.unknowns > MOST_UNKNOWN * self.target.evaluations:
             raise lost_to_rounding(self.target, self.chains.z[:, np.abs(self.chains.z).max(0).argmax()])
         return passed
 
-    def _round(self, spacing: int) -> None:
+    def _round(self) -> Trace:
         self.target.trust(self.chains.z, self.chains.log)
-        self.run(ROUND_DRAWS, spacing, tune=True)
+        return self.run(ROUND_DRAWS, self._spacing, tune=True)
 
-    def _check_floats(self) -> None:
-        reject_beyond_floats(self.target, self.fit, self.trace.points)
+    def _is_good(self) -> bool:
+        lingers = self.kernel.moves[1] is self._walk and self.trace.lingering > GOOD_WAIT
+        return self._spacing * self.trace.slowness < GOOD_THIN and not lingers and not self.trace.drifting
 
     def _adopt(self, fit: Mixture) -> None:
-        self.fit = fit
-        self.kernel.mixture = proposal_from(fit)
+        self.fit, self.kernel.mixture = fit, proposal_from(fit)
         self.chains = self.kernel.at(self.chains.z, self.chains.log)
+
+    def _improve(self, most_components: int = 0) -> None:
+        """Refit to the latest stretch, after splitting as far as it has the points for."""
+        trace, local = self.trace, self.kernel.moves[-1]
+        points, log = trace.points, trace.log.ravel()
+        independent = len(log) * max(min(1.0, 2 / trace.slowness), trace.rates[0], 1 / ROUND_DRAWS)
+        supported = int(independent / (POINTS_PER_PARAMETER * parameters(self.target.size)))
+        most = min(most_components, supported, self._most_components)
+        self._adopt(refitted(split(self.fit, points, log, most) if most > len(self.fit) else self.fit, points, log))
+        if isinstance(local, Glide):
+            local.shapes = refitted(local.shapes, points)
+        self.spend(FIT_SWEEPS)
+        reject_beyond_floats(self.target, self.fit, points)
+
+    def _catch_up(self) -> None:
+        """Refit once, after a change of target or of moves."""
+        self._round()
+        self._improve()
+        self._round()
 
     def _settle(self) -> None:
         """Let chains fill out each peak before any may leave it. A peak sketched too narrow would look too light."""
         for _ in range(MOST_ROUNDS):
-            self._round(2)
             before = self.fit
-            self.fit = self.kernel.mixture = refitted(before, self.trace.points)
-            self.chains = self.kernel.at(self.chains.z, self.chains.log)
-            growth = self.fit.log_volumes - before.log_volumes
-            if np.quantile(growth, 0.9) < SETTLED * math.sqrt(self.target.size):
+            self._adopt(refitted(before, self.run(ROUND_DRAWS, 2, tune=True).points))
+            if np.quantile(self.fit.log_volumes - before.log_volumes, 0.9) < SETTLED * math.sqrt(self.target.size):
                 break
 
-    def _tune(self, spacing: int) -> None:
+    def _tune(self, rounds: int = MOST_ROUNDS, may_glide: bool = True) -> None:
         """Refit the mixture and split it, for as long as that helps or the chains are still on their way."""
-        best, idle, worthwhile, may_glide = np.zeros(2), 0, self.fit, self.target.size > 2
-        for round_ in range(MOST_ROUNDS):
-            self._round(spacing)
-            rate, slowness, drifts = self.trace.rates[0], slowness_at(memory(self.trace)), bool(drifting(self.trace))
-            merits, good = np.array([rate, 1 / (spacing * slowness)]), spacing * slowness < GOOD_THIN
-            gained = drifts or (merits > best * WORTHWHILE_GAIN + LEAST_GAIN).any()
+        best, idle, worthwhile, trace = np.zeros(2), 0, self.fit, self.trace
+        may_glide &= self.target.size > 2
+        for _ in range(rounds):
+            self._improve(FIRST_COMPONENTS * self._spacing)
+            if self._draw_in_tails():
+                best, worthwhile = np.zeros(2), self.fit
+            elif may_glide and (self._spacing * trace.slowness > POOR_THIN or trace.rates[0] < POOR_RATE):
+                self._choose_local_move()
+                may_glide = False
+            trace = self._round()
+            merits = np.array([trace.rates[0], 1 / (self._spacing * trace.slowness + trace.lingering)])
+            gained = trace.drifting or (merits > best * GAIN_FACTOR + LEAST_GAIN).any()
             best = np.maximum(best, merits)
             idle, worthwhile = (0, self.fit) if gained else (idle + 1, worthwhile)
-            if idle >= PATIENCE and rate < POOR_RATE:
+            if idle >= PATIENCE and trace.rates[0] < POOR_RATE:
                 self._adopt(worthwhile)  # the later splits only cost time
-            if idle >= PATIENCE or (round_ and good and not drifts) or not self.can_afford(ROUND_DRAWS * spacing):
+            if idle >= PATIENCE or self._is_good() or not self.can_afford(ROUND_DRAWS * self._spacing):
                 break
-            begun = round_ > 0 or spacing > 1
-            independent = self.trace.log.size * max(min(1.0, 2 / slowness), rate, 1 / ROUND_DRAWS)
-            room = independent / (POINTS_PER_PARAMETER * parameters(self.target.size))
-            self._improve(int(min(room, self._most_components, SPLITS * spacing)) if begun and not good else 0)
-            if begun and not good and self._draw_in_tails(HEAVY_TAILS ** (1 + drifts)):
-                best, worthwhile, may_glide = np.zeros(2), self.fit, self.target.size > 2
-            elif begun and may_glide and (spacing * slowness > POOR_THIN or rate < POOR_RATE):
-                self._consider_gliding()
-                may_glide = False
 
-    def _improve(self, most_components: int) -> None:
-        points, log, local = self.trace.points, self.trace.log.ravel(), self.kernel.moves[1]
-        fit = split(self.fit, points, log, most_components) if most_components > len(self.fit) else self.fit
-        self._adopt(refitted(fit, points, log))
-        if isinstance(local, Glide):
-            local.shapes = refitted(local.shapes, points)
-        self.spend(FIT_SWEEPS)
-        self._check_floats()
+    def _explore_tails(self) -> None:
+        """Tune for a while with the tails raised, so that components reach places that one draw in 100,000 visits.
 
-    def _draw_in_tails(self, heavy: float) -> bool:
+        Otherwise the far end of a curved ridge stays uncovered, and chains get there too seldom and stay too long.
+        """
+        self._lift(float(np.median(self.chains.log)))
+        calm = 0
+        for _ in range(MOST_LIFTED_ROUNDS):
+            trace = self._round()
+            calm = calm + 1 if trace.lingering < GOOD_WAIT and not trace.drifting else 0
+            if calm >= PATIENCE or not self.can_afford(ROUND_DRAWS, leeway=0.3):
+                break
+            self._improve(2 * FIRST_COMPONENTS * (trace.lingering > GOOD_WAIT))
+        self._lift(None)
+        self._catch_up()
+
+    def _lift(self, level: float | None) -> None:
+        self.target.lift_below = level
+        self.chains = self.kernel.at(self.chains.z)
+
+    def _draw_in_tails(self) -> bool:
         """Whether any variable has newly shown heavy tails, and has had its coordinate changed for that."""
-        space, points = self.target.space, self.trace.points
-        # Measured from each point's own peak, or two peaks of different widths would pass for heavy tails.
-        peaks = Mixture.of(self.peaks.centres, self.peaks.roots)[:FEW_PEAKS]
-        homes = peaks.log_at(points)[1].argmax(0)
-        offsets = (points - peaks.centres.T[:, homes]) / np.linalg.norm(peaks.roots, axis=2).T[:, homes]
-        lower, median, upper = np.quantile(points, [0.25, 0.5, 0.75], axis=1)[..., None]
-        is_heavy = (_tail_weight(points) > heavy) & (_tail_weight(offsets) > heavy) & (upper > lower)[:, 0]
-        rows = np.flatnonzero(is_heavy & ~space.rows_under(Sinh))
-        if not len(rows):
+        space = self.target.space
+        if not (warp := warp_for_heavy_tails(self.trace, self.peaks[:FEW_PEAKS])):
             return False
-        warp = Sinh(rows, median[rows], (upper - lower)[rows])
         self.target.space = replace(space, warps=(warp, *space.warps))
         z = self.chains.z.copy()
-        z[rows] = warp.back(z[rows])
-        self.chains = self.chains._replace(z=z, log=self.chains.log + warp.forward(z[rows])[1].sum(0))
-        centres, roots = _carried_back(warp, self.peaks.centres, self.peaks.roots)
-        self.peaks = self.peaks._replace(centres=centres, roots=roots)
-        self._adopt(Mixture.of(*_carried_back(warp, self.fit.centres, self.fit.roots), self.fit.weights))
-        self.kernel.moves[1] = self._walk
-        self._round(1)
+        z[warp.rows] = warp.back(z[warp.rows])
+        self.chains = self.chains._replace(z=z, log=self.chains.log + warp.forward(z[warp.rows])[1].sum(0))
+        self.peaks, self.kernel.moves[1] = carried_back(warp, self.peaks), self._walk
+        self._adopt(carried_back(warp, self.fit))
+        self._round()
         return True
 
-    def _consider_gliding(self) -> None:
-        """Take whichever local move covers most ground for its cost: the walk, or a glide in one shape or several."""
-        peaks, step = Mixture.of(self.peaks.centres, self.peaks.roots), 0.8 / self.target.size**0.25
-        counts = {1, len(peaks)} if len(peaks) <= FEW_PEAKS else {1}
-        glides = [Glide(step, refitted(peaks[:count], self.trace.points)) for count in sorted(counts)]
+    def _choose_local_move(self) -> None:
+        """Take whichever covers most ground for its cost: the walk, or a glide in one shape or in each peak's."""
+        counts = {1, len(self.peaks)} if len(self.peaks) <= FEW_PEAKS else {1}
+        step = 0.8 / self.target.size**0.25
+        glides = [Glide(step, refitted(self.peaks[:count], self.trace.points)) for count in sorted(counts)]
         self.kernel.moves[1] = max([self._walk, *glides], key=self._speed)
 
     def _speed(self, move: LocalMove) -> float:
@@ -174,41 +206,28 @@ class WarmUp(Pilot):
             self.chains, rate = self.kernel.step(move, self.chains, self.rng)
             move.tune(rate)
         travel = transform(self.fit.inverse_roots, self.fit.log_at(before)[1].argmax(0), self.chains.z - before)
-        # A glide keeps its direction, so its ground counts for more than a walk's.
-        return float(np.minimum(travel**2, 4.0).mean()) * (1 + (move is not self._walk)) / alone.cost(before.shape[1])
+        ground = np.minimum(travel**2, 4.0).mean() * (1 if move is self._walk else 2)  # a glide also renews log f
+        return float(ground) / alone.cost(before.shape[1])
 
     def _rescue(self) -> None:
         """Give stuck chains components of their own: they may have found a peak that the search did not."""
-        room, stuck = self._most_components - len(self.fit), self.verdict.stuck[:16]
+        room, stuck = self._most_components - len(self.fit), self.verdict.stuck[: 2 * FEW_PEAKS]
         if room > 0 and len(stuck):
             found = peaks_above(self.target, self.chains.z[:, stuck])
-            added = Mixture.of(found.centres, found.roots).weighted(self.fit.weights.mean() / 10)
-            self._adopt(self.fit + added[:room])
+            added = Mixture.of(found.centres, found.roots)[:room]
+            self.peaks += added
+            self._adopt(self.fit + added.weighted(self.fit.weights.mean() / 10))
 
 
 def _scatter(target: Target, peaks: Places, rng: Generator) -> Array:
     """An equal share of the chains around each peak, drawn closer for as long as they fall off it."""
     homes = np.arange(max(population(target), 2 * len(peaks.log))) % len(peaks.log)
     z, pending = peaks.centres.T[:, homes], np.arange(len(homes))
-    for scale in 0.7 ** np.arange(30):
+    for scale in 0.7 ** np.arange(MOST_ROUNDS):
         offsets = transform(peaks.roots, homes[pending], rng.standard_normal((target.size, len(pending))))
         tried = z[:, pending] + scale * offsets
-        sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10
+        sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10  # far below any normal draw
         z[:, pending[sound]], pending = tried[:, sound], pending[~sound]
         if not len(pending):
             break
     return z
-
-
-def _tail_weight(values: Array) -> Array:
-    low, lower, upper, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995], axis=1)
-    return np.asarray((high - low) / (upper - lower))
-
-
-def _carried_back(warp: Sinh, centres: Array, roots: Array) -> tuple[Array, Array]:
-    """Ellipsoids in the coordinates from which a new warp starts."""
-    centres, roots = centres.copy(), roots.copy()
-    old, widths = centres.T[warp.rows], np.linalg.norm(roots[:, warp.rows], axis=2).T
-    centres.T[warp.rows] = warp.back(old)
-    roots[:, warp.rows] *= ((warp.back(old + widths) - warp.back(old - widths)) / (2 * widths)).T[..., None]
-    return centres, roots
