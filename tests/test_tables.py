@@ -103,6 +103,7 @@ def test_every_form_gives_the_clean_result(form):
         "1.5\n2\n-3.25\n",
         "my draws\n1.5\n2\n-3.25\n",
         "Run 7\n\nSample 1\n1.5\n2\n-3.25\n",
+        "sep=,\nx\n1.5\n2\n-3.25\n",
         "Wert\n1,5\n2\n-3,25\n",
         "1,50\n2,00\n-3,25\n",
         '"1,5"\n2\n"-3,25"\n',

@@ -20,7 +20,7 @@ SEPARATORS = ";\t|, "  # a line that has several is split at the first: the late
 
 _COMMENT = re.compile(rf"\s*(?:(?!{SPREADSHEET_ERROR}|#+[,;\t])#+|%+(?=\s|$)|//|```)")
 _TRAILING_COMMENT = re.compile(r"(?<=\d) +# .*")
-_RULE = re.compile(r"[-=+|:_ ]*[-=_]{3}[-=+|:_ ]*")
+_RULE = re.compile(r"(?=.*[-=_]{3})[-=+|:_ ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°].*|-|[kMGcmµμn]?(?:m|g|s|V|A|W|J|K|N|Pa|Hz|eV|[lL]|mol)|min|h|units?|a\.u\.")
 _SURELY_DECIMAL = re.compile(r"-0,.*|.*,0\d.*")
 
@@ -218,7 +218,7 @@ def _names(cells: list[str], numeric: list[int], width: int, separator: str) -> 
 
 def _is_failed_row(upper: list[str], lower: list[str]) -> bool:
     """Of two lines of words, is the lower a row of data gone wrong, rather than the upper a title?"""
-    if len(lower) == 1 and not any(" " in cell for cell in upper):
+    if len(lower) == 1 and not re.search("[ :=]", "".join(upper)):
         return True
     return not all(map(is_word, lower)) or all(re.search(r"\s[+-]?[\d.,]+$", cell) for cell in lower)  # "about 5"
 
