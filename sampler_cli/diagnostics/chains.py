@@ -77,7 +77,7 @@ def _half_rank_scores(size: int) -> Array:
 
 @lru_cache
 def _normal_cdf() -> Array:
-    return np.array(list(map(math.erfc, (-_SCORES / math.sqrt(2)).tolist()))) / 2
+    return np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in _SCORES.tolist()])
 
 
 def autocorrelation(draws: Array) -> Array:

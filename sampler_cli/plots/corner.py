@@ -27,7 +27,7 @@ def plot_corner(file: BinaryIO, kind: str, title: str, names: Sequence[str], col
         figure.set_layout_engine("none")  # fitting dozens of panels by constraints takes seconds
         margins = {"left": 0.9 / inches, "bottom": 0.8 / inches, "right": 1 - 0.2 / inches, "top": 1 - 0.7 / inches}
         grid = figure.add_gridspec(size, size, wspace=0.08, hspace=0.08, **margins)
-        for row, column in ((row, column) for row in range(size) for column in range(row + 1)):
+        for row, column in [(i, j) for i in range(size) for j in range(i + 1)]:
             axes = figure.add_subplot(grid[row, column], xlim=views[column])
             if row == column:
                 _histogram(axes, columns[row], views[row])

@@ -1,5 +1,10 @@
 """Two things that no amount of running would mend: an infinite integral, and a target too fine for 64-bit floats."""
 
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
 import numpy as np
 
 from sampler_cli.arrays import Array
@@ -13,7 +18,7 @@ OUTWARDS = np.array([1e60, 1e120, 1e240])
 TO_AN_END = np.array([1e-6, 1e-9, 1e-12])
 # The mass in each decade counts as steady if its log falls by less than this between two of those factors.
 STEADY = 0.02
-RAYS = 8
+MOST_PAIRED = 12
 # The error in log f, and the float spacing in widths of the target, that would start to show in the draws.
 ROUNDING, GRAIN = 1e-3, 1e-2
 # The share of draws at the last float before an end. It understates the mass there, which is out of reach.
@@ -23,39 +28,59 @@ RUNAWAY = 1e150
 _PROPER = "Look for a missing prior or a lost minus sign, or bound it with --domain {}=LO:HI"
 
 
+class _Ray(NamedTuple):
+    """A way to carry points off: each listed variable's distance from `anchor` is multiplied by its factors."""
+
+    factors: dict[int, Array]
+    anchor: float = 0.0
+
+    def carried(self, x: Array) -> Array:
+        """With shape (variables, factors, points)."""
+        points = np.repeat(x[:, None], len(OUTWARDS), axis=1)
+        for i, factors in self.factors.items():
+            points[i] = self.anchor + (x[i] - self.anchor) * factors[:, None]
+        return points
+
+    def fault(self, names: Sequence[str]) -> str:
+        goals: dict[str, list[str]] = {}
+        for i, factors in self.factors.items():
+            goals.setdefault("infinity" if factors[0] > 1 else number_text(self.anchor), []).append(names[i])
+        ways = (f"{', '.join(who)} {'go together' if who[1:] else 'goes'} to {goal}" for goal, who in goals.items())
+        return f"{'does not fall fast enough' if 'infinity' in goals else 'rises too fast'} as {' and '.join(ways)}"
+
+
+def _rays(domain: Sequence[tuple[float, float]]) -> list[_Ray]:
+    """Each variable alone, each pair, and all together."""
+    out = {i: OUTWARDS for i, (lo, hi) in enumerate(domain) if math.isinf(hi - lo)}
+    in_ = {i: 1 / OUTWARDS for i, (lo, hi) in enumerate(domain) if lo <= 0 <= hi}
+    singles = [*out.items(), *in_.items()]
+    pairs = [dict(pair) for pair in combinations(singles, 2) if len(domain) <= MOST_PAIRED]
+    ends = [_Ray({i: TO_AN_END}, end) for i, ends in enumerate(domain) for end in ends if 0 < abs(end) < math.inf]
+    several = [factors for factors in (*pairs, out, in_) if len(factors) > 1]
+    return [*(_Ray(dict([single])) for single in singles), *ends, *map(_Ray, several)]
+
+
 def reject_infinite_integral(target: Target, z: Array) -> None:
-    """Carry points of the support far along rays, in each variable and in all together.
+    """Carry points of the support far along rays.
 
     If each decade along the way holds as much mass as the one before, the integral is infinite, however faint
     that tail is beside the peak. No chain need ever find it.
     """
-    x, names = target.space.place(z[:, :RAYS])[0], target.density.names
-    lo, hi = np.array(target.density.domain).T
-    unbounded, with_zero = np.isinf(hi - lo), (lo <= 0) & (hi >= 0)
-    rays: list[tuple[Array, float, Array]] = []
-    for alone, ends in zip(np.eye(len(x), dtype=bool), target.density.domain, strict=True):
-        rays += [(alone & unbounded, 0.0, OUTWARDS), (alone & with_zero, 0.0, 1 / OUTWARDS)]
-        rays += [(alone, end, TO_AN_END) for end in ends if 0 < abs(end) < np.inf]
-    rays += [(unbounded, 0.0, OUTWARDS), (with_zero, 0.0, 1 / OUTWARDS)]
-    rays = [ray for ray in rays if ray[0].any()]
-    points = np.stack([_carried(x, *ray) for ray in rays], axis=1)  # (variables, rays, factors, points)
-    low, high = target.bounds_at(points.reshape(len(x), -1)).reshape(2, *points.shape[1:])
-    for i, (moved, anchor, factors) in enumerate(rays):
-        log_volume = np.log(np.abs(points[moved, i] - anchor)).sum(0)
-        least, most = low[i] + log_volume, high[i] + log_volume
+    density, x = target.density, target.space.place(z[:, : target.affordable(1e6, 3, 8)])[0]
+    rays = _rays(density.domain)
+    carried = np.stack([ray.carried(x) for ray in rays], axis=1)
+    logs = density.log_at(*carried[:, :, :2].reshape(len(x), -1)).reshape(len(rays), 2, -1)
+    for ray, points, log in zip(rays, carried.swapaxes(0, 1), logs, strict=True):
+        log_volume = np.log(np.abs(points[list(ray.factors)] - ray.anchor)).sum(0)
+        first, second = log + log_volume[:2]
+        if ((second < first - 1) | (second == -np.inf)).all():
+            continue
+        # Values so far out may be all rounding error, so only their bounds count as proof.
+        least, most = target.bounds_at(points.reshape(len(x), -1)).reshape(2, *log_volume.shape) + log_volume
         steady = np.isfinite(least[1]) & (least[1] > most[0] - STEADY) & (most[2] > least[1] - STEADY)
-        if np.unique(x[:, steady], axis=1).shape[1] >= 2:
-            which = [name for name, is_moved in zip(names, moved, strict=True) if is_moved]
-            subject = f"{which[0]} goes" if len(which) == 1 else f"{', '.join(which)} go together"
-            trend = "does not fall fast enough" if factors[0] > 1 else "rises too fast"
-            goal = "infinity" if factors[0] > 1 else number_text(anchor)
-            raise BadInput(
-                f"the integral is infinite: the density {trend} as {subject} to {goal}.\n{_PROPER.format(which[0])}"
-            )
-
-
-def _carried(x: Array, moved: Array, anchor: float, factors: Array) -> Array:
-    return np.where(moved[:, None, None], anchor + (x[:, None] - anchor) * factors[:, None], x[:, None])
+        if np.unique(x[:, steady], axis=1).shape[1] >= 2:  # a single point might lie on a line of no measure
+            mend = _PROPER.format(density.names[min(ray.factors)])
+            raise BadInput(f"the integral is infinite: the density {ray.fault(density.names)}.\n{mend}")
 
 
 def reject_beyond_floats(target: Target, mixture: Mixture, z: Array) -> None:

@@ -14,6 +14,8 @@ from sampler_cli.survey.distribution import Distribution
 BORDER = 0.1
 # A dip in log f that parts two modes. In more variables, draws show heights less exactly, and it must be deeper.
 VALLEY = 0.7
+# With a smaller share of the draws, a dip towards a neighbour may be chance.
+SPARSE = 0.01
 
 
 class Mode(NamedTuple):
@@ -29,20 +31,22 @@ def modes_of_draws(trace: Trace, mixture: Mixture, peaks: Array) -> list[Mode]:
     heights, passes = np.full(len(mixture), -np.inf), np.full((len(mixture), len(mixture)), -np.inf)
     np.maximum.at(heights, owners, log)
     np.maximum.at(passes, (owners, neighbours), log)
-    homes = mixture.log_at(peaks)[1].argmax(0)
+    counts = np.bincount(owners, minlength=len(mixture))
+    homes = np.flatnonzero(counts)[mixture[counts > 0].log_at(peaks)[1].argmax(0)]
 
     groups = np.arange(len(mixture))
     for flat in np.argsort(-passes, axis=None, kind="stable")[: np.isfinite(passes).sum()]:
         pair = groups[list(divmod(flat, len(mixture)))]
         dip = min(heights[groups == group].max() for group in pair) - passes.flat[flat]
-        if dip < VALLEY * math.sqrt(len(z)) or not np.isin(pair, groups[homes]).all():
+        sparse = min(counts[groups == group].sum() for group in pair) < SPARSE * len(log)
+        if sparse or dip < VALLEY * math.sqrt(len(z)) or not np.isin(pair, groups[homes]).all():
             groups[groups == pair[0]] = pair[1]
 
     weights, places = np.bincount(groups[owners], minlength=len(mixture)), trace.target.space.place(peaks)[0].T
     highest_last = np.argsort(trace.target.log_at(peaks), kind="stable")
     summits = {groups[homes[i]]: tuple(places[i].tolist()) for i in highest_last}
     total = weights[list(summits)].sum()
-    modes = [Mode(place, float(weights[group] / total)) for group, place in summits.items() if weights[group]]
+    modes = [Mode(place, float(weights[group] / total)) for group, place in summits.items()]
     return sorted(modes, key=lambda mode: -mode.weight)
 
 

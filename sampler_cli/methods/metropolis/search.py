@@ -160,7 +160,7 @@ def _unexplained(peaks: Places, z: Array, log: Array) -> tuple[Array, Array]:
 
 def _heaviest(target: Target, places: Places) -> Places:
     masses = _log_masses(places)
-    peaks = _distinct(places.take(masses > masses.max(initial=-np.inf) - NEGLIGIBLE - target.size / 2))
+    peaks = _distinct(places.take(masses >= masses.max(initial=-np.inf) - NEGLIGIBLE - target.size / 2))
     for i in range(MOST_PLATEAUS):
         if i + 1 < len(peaks.log):
             peaks = peaks.take(~_on_plateau(target, peaks, i))
