@@ -242,3 +242,12 @@ def test_any_file_gives_finite_numbers_or_a_refusal(text, count):
     except BadInput:
         return
     assert np.isfinite(columns).all()
+
+
+@pytest.mark.parametrize("header", ["x,f", "E (keV),φ"])
+def test_short_utf_8_is_not_taken_for_a_code_page(tmp_path, header):
+    path = tmp_path / "short.csv"
+    path.write_text(f"{header}\n−1,2\n0.5,1\n1.5,2\n", encoding="utf-8")
+    table = read_table(path)
+    assert table.names == header.split(",")
+    assert table.column(0).tolist() == [-1, 0.5, 1.5]

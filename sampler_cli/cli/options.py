@@ -27,7 +27,7 @@ class Command(click.Command):
             if name in valued and (value in flags or not value) and not ctx.resilient_parsing:
                 ctx.fail(f"{name} needs a value, and got {value or 'an empty one'}. Is a shell or Make variable empty?")
         try:
-            extra = super().parse_args(ctx, args)
+            extra = super().parse_args(ctx, list(args))
         except click.NoSuchOption as error:
             if error.option_name.startswith("--") or not {"--density", "--log-density"} & {*args}:
                 raise
@@ -138,10 +138,10 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
         raise BadInput("only one input can come from standard input.")
     for key in ("density", "log_density"):
         if path := _formula_file(request.get(key)):
-            from sampler_cli.files.tables import decode, read_bytes, reading
+            from sampler_cli.files.tables import UNICODE, decode, read_bytes, reading
 
             with reading(path):
-                request[key] = decode(read_bytes(path))
+                request[key] = decode(read_bytes(path), UNICODE)  # a wrong guess at another would change its meaning
     if "columns" in request:
         request["columns"] = request["columns"].split(",")
     return request

@@ -120,7 +120,7 @@ class Density:
         if not self._pruner:
             return self._cells.steps, self._cells.cost()
         starts = (np.arange(0.5, 8) / 8 * max(0, len(lo) - CELL_STRETCH)).astype(int)
-        kept = (self._pruner.kept_rows(lo[i], hi[i : i + CELL_STRETCH][-1]) for i in starts)
+        kept = (self._pruner.kept_rows(float(lo[i]), hi[i : i + CELL_STRETCH][-1]) for i in starts)
         return self._cells.steps, float(np.mean([self._cells.cost(rows) for rows in kept]))
 
     def log_at(self, *columns: Array) -> Array:
@@ -132,7 +132,7 @@ class Density:
             lambda x, _, kept: self._points(x, *columns[1:], kept=kept), columns[0], columns[0], POINT_STRETCH
         )
         if self.form.sign is tree.ONE and self.form.real is tree.ONE:
-            return log
+            return np.asarray(log)
         suspect = ((sign < 0) & (real == 1)) | (real == TWO_READINGS)
         if suspect.any():  # the bounds say whether that is more than rounding
             points = [column[suspect] for column in columns]

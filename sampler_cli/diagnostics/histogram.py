@@ -35,7 +35,9 @@ class Window(NamedTuple):
         if self.scale == "log":
             return np.geomspace(lo, hi, count)
         if self.scale == "asinh":
-            return np.asarray(self.knee * np.sinh(np.linspace(*np.arcsinh([lo / self.knee, hi / self.knee]), count)))
+            return np.asarray(
+                self.knee * np.sinh(np.linspace(np.arcsinh(lo / self.knee), np.arcsinh(hi / self.knee), count))
+            )
         return np.linspace(lo, hi, count)
 
 

@@ -22,7 +22,8 @@ MOST_BYTES = 256 * 2**20  # ten million draws with all their digits fit
 MOST_LINES = 20_000_000
 FOOTER_ROWS, FOOTER_CHARACTERS = 5, 10_000
 # What spreadsheets write. Each further candidate costs a pass over the file, and makes a short header a wilder guess.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "cp949", "cp950", "gb18030"]
+UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
+ENCODINGS = [*UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "cp949", "cp950", "gb18030"]
 ANY_MESS = 100.0  # by default the library turns down text that is mostly digits and signs
 TOTAL_TOLERANCE = 1e-6  # relative; a total is printed with fewer digits than it was added with
 NAMES_SHOWN = 12
@@ -69,11 +70,13 @@ def read_table(source: Source) -> "Table":
     return Table(raw, source)
 
 
-def decode(raw: bytes) -> str:
+def decode(raw: bytes, encodings: list[str] = ENCODINGS) -> str:
     for start, kind in _NOT_TEXT.items():
         if raw.startswith(start):
             raise BadInput(f"it is {kind}, not text.\nSave it as CSV.")
-    match = charset_normalizer.from_bytes(raw, threshold=ANY_MESS, cp_isolation=ENCODINGS).best()
+    matches = charset_normalizer.from_bytes(raw, threshold=ANY_MESS, cp_isolation=encodings)
+    # Best first; but the library can rank a code page above valid UTF-8 when a file has few letters.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise BadInput("it is not text in any known encoding.\nSave it as CSV in UTF-8.")
     # Joined files have byte-order marks inside, and DOS tools end a file with Ctrl-Z.

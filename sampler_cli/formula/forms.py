@@ -21,6 +21,8 @@ TWO_READINGS = 0.5
 EXTREME_LOG = 660.0
 # Powers beyond this overflow too early for plain arithmetic.
 STEEP_POWER = 8.0
+# Gamma functions whose arguments differ by less than this gain nothing from being paired.
+SMALLEST_STEP = 1e-6
 
 
 class Form(NamedTuple):
@@ -164,7 +166,7 @@ def _pair_gammas(log: Node) -> Node:
     gammas = [(term, weight, node.args[0]) for term, weight, node in gammas if node.op is special.log_gamma]
     for top, weight, u in gammas:
         for bottom, other_weight, v in gammas:
-            if weight == -other_weight and (count := u - v).is_number and count.value > 0:
+            if weight == -other_weight and (count := u - v).is_number and count.value > SMALLEST_STEP:
                 pair = either(weight * special.log_rising_factorial(v, count), top + bottom)
                 return _pair_gammas(tree.add(*(t for t in terms if t is not top and t is not bottom))) + pair
     return log

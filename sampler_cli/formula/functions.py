@@ -134,7 +134,7 @@ def _bessel_j(v: Form, u: Form) -> Form:
     order = _order(v)
     sign, real = _reflected(u, order)
     if order.is_integer() and order < 0:
-        order, sign = -order, sign * (-1) ** order
+        order, sign = -order, -sign if order % 2 else sign
     size = forms.plain(special.bessel_j(u.magnitude, order), real)
     return size._replace(value=sign * size.value, sign=op.sign_product(sign, size.sign))
 

@@ -104,7 +104,8 @@ def power(u: Interval, exponent: Interval) -> Interval:
     """A constant power."""
     p = float(exponent.lo)
     if p % 2 == 1:
-        odd = outward(*(np.copysign(np.abs(end) ** abs(p), end) for end in u), relative=LIBRARY_ERROR)
+        lo, hi = (np.copysign(np.abs(end) ** abs(p), end) for end in u)
+        odd = outward(lo, hi, LIBRARY_ERROR)
         return odd if p > 0 else divide(exact(1.0), odd)
     base = absolute(u) if p % 2 == 0 else clip(u, 0.0, np.inf)
     lo, hi = base if p > 0 else base[::-1]

@@ -79,9 +79,19 @@ def _log_rising_factorial(u: Array, count: float) -> Any:
     return np.where(u > 30, far, np.where(u > 0, _log_gamma(u + count) - _log_gamma(u), np.nan))
 
 
+def _digamma_rise_at(u: Array, count: float) -> Any:
+    """digamma(u + count) - digamma(u), to six digits: it serves only to bound a slope."""
+    far = np.log1p(count / u) + count / u / (u + count) * (0.5 + (1 / u + 1 / (u + count)) / 12)
+    return np.where(u > 30, far, _digamma(u + count) - _digamma(u))
+
+
 def _enclose_log_rising_factorial(u: Interval, count: Interval) -> Interval:
-    ends = (_log_rising_factorial(end, float(count.lo)) for end in u)
-    return interval.unbounded_unless(u.lo > 0, interval.outward(*ends, relative=GAMMA_ERROR, absolute=1e-12))
+    lo, hi = (_log_rising_factorial(end, float(count.lo)) for end in u)
+    return interval.unbounded_unless(u.lo > 0, interval.outward(lo, hi, GAMMA_ERROR, 1e-12))
+
+
+def _enclose_digamma_rise(u: Interval, count: Interval) -> Interval:
+    return interval.unbounded_unless(u.lo > 0, monotone(_digamma_rise_at, falling=True, relative=1e-6)(u, count))
 
 
 def _no_slope(node: Node, *_: Node) -> Node:
@@ -92,9 +102,8 @@ def _no_slope(node: Node, *_: Node) -> Node:
 digamma = Op(_digamma, _enclose_digamma, _no_slope)
 log_gamma = unary(_log_gamma, _enclose_log_gamma, digamma, cost=8)
 gamma_sign = Op(_gamma_sign, _enclose_gamma_sign, step_slope)
-log_rising_factorial = unary(
-    _log_rising_factorial, _enclose_log_rising_factorial, lambda u, count: digamma(u + count) - digamma(u)
-)
+_digamma_rise = Op(_digamma_rise_at, _enclose_digamma_rise, _no_slope)
+log_rising_factorial = unary(_log_rising_factorial, _enclose_log_rising_factorial, _digamma_rise, cost=8)
 
 
 def _inverse_mills_ratio(u: Array) -> Any:

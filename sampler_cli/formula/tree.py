@@ -179,7 +179,7 @@ def multiply(*factors: Node) -> Node:
 
 def divide(a: Node, b: Node) -> Node:
     if b.is_number and _scales_exactly(b.value):
-        return a * (1 / b.value)
+        return a * float(1 / b.value)
     return ZERO if a is ZERO and b is not ZERO else DIVIDE(a, b)
 
 

@@ -13,7 +13,7 @@ from sampler_cli.words import number_text
 
 # How far, as a logarithm, a side may lie beyond the region; it is further if the budget runs out.
 TIGHTNESS = 1e-4
-MOST_ROUNDS, MOST_NEW_CELLS = 12, 20_000
+MOST_ROUNDS, MOST_NEW_CELLS = 12, 40_000
 LEAST_ACCEPTANCE = 1e-3
 # The uncertainty of a measured exponent: 1/x**2 is the slowest tail that has a rectangle, and must pass.
 EXPONENT_SLACK = 1e-4
@@ -51,19 +51,18 @@ class Box(Envelope):
             fixed = cells.has(EXTRAPOLATED) | cells.indivisible(self.density.discrete)
             seen = sides(np.where(fixed, cells.high, cells.point_low), cells.point, cells.point).max(1, keepdims=True)
             excess = np.nan_to_num(sides(cells.high, cells.a, cells.b) - seen, nan=0.0).max(axis=0)
-            loose = (excess > TIGHTNESS) & ~fixed & ~cells.blind
-            if not 0 < (count := np.count_nonzero(loose)) <= MOST_NEW_CELLS // 2:
+            loose = (excess > max(TIGHTNESS, excess[~fixed].max() / 16)) & ~fixed & ~cells.blind
+            if not 0 < (count := int(loose.sum())) <= MOST_NEW_CELLS // 2:
                 break
             cells, _ = split(self.density, cells, np.where(loose, min(16, MOST_NEW_CELLS // count), 1))
         return np.asarray(sides(cells.high, cells.a, cells.b).max(axis=1))
 
-    def candidates(self, random: np.random.Generator, count: int) -> Candidates:
-        first, second = random.random((count, 2)).T
-        u = 1 - first
+    def test(self, uniforms: Array, whole: bool = False) -> Candidates:
+        u = 1 - uniforms[0]
         with np.errstate(all="ignore"):
-            x = (self.v_min + second * (self.v_max - self.v_min)) / u
+            x = (self.v_min + uniforms[1] * (self.v_max - self.v_min)) / u
         inside = (self.survey.cells.a[0] <= x) & (x < self.survey.cells.b[-1])
-        log_height, accepted = 2 * np.log(u) + self.log_top, np.zeros(count, bool)
+        log_height, accepted = 2 * np.log(u) + self.log_top, np.zeros(len(u), bool)
         accepted[inside] = log_height[inside] <= self.log_density(x[inside], -np.inf, self.log_top)
         return Candidates(np.floor(x) if self.density.discrete else x, log_height, accepted)
 

@@ -13,9 +13,11 @@ from sampler_cli.survey.survey import Survey
 
 # A point's value may stray this far outside its bounds, absolutely and relatively, before the bounds are asked again.
 SLACK, RELATIVE_SLACK = 1e-9, 1e-13
-MOST_CANDIDATES = 2**16
+MOST_CANDIDATES = 2**15
 # No envelope accepts under one candidate in a thousand, so this many refusals in a row mean a fault.
 MOST_REFUSALS = 10**6
+
+_TESTED = 0  # the purpose of a block's random stream
 
 
 class Candidates(NamedTuple):
@@ -28,33 +30,42 @@ class Candidates(NamedTuple):
 
 class Envelope(ABC):
     acceptance: float  # roughly, the share of it that the region fills
+    tested_share = 1.0  # the share of it that is not known to lie inside the region
 
     def __init__(self, survey: Survey) -> None:
         self.survey, self.density = survey, survey.density
 
     @abstractmethod
-    def candidates(self, random: np.random.Generator, count: int) -> Candidates:
-        """The next points of the stream. How they are batched does not change them."""
+    def test(self, uniforms: Array, whole: bool = False) -> Candidates:
+        """From three rows of uniforms, points of the tested share; or of the whole envelope, for a plot."""
 
     @abstractmethod
     def outline(self) -> tuple[Array, Array]:
         """Its corners in order, as x and log u**2."""
 
     def fill(self, out: Array, seed: int, block: int) -> None:
-        out[:] = self.accepted(generator(seed, 0, block), len(out))
+        """Put the tested draws in their places, among the draws from the untested share that `out` holds.
 
-    def accepted(self, random: np.random.Generator, count: int) -> Array:
-        """The first so many candidates that lie in the region."""
-        found, missing, refusals = [], count, 0
-        while missing > 0:
-            batch = min(math.ceil(1.05 * missing / self.acceptance) + 4, MOST_CANDIDATES)
-            x, _, accepted = self.candidates(random, batch)
-            found.append(x[accepted])
-            missing -= len(found[-1])
-            refusals = 0 if len(found[-1]) else refusals + batch
+        In a sequence of points of the whole envelope, the number of untested ones before each tested one is
+        geometric. An accepted point then takes the next place, and a rejected one takes none.
+        """
+        random, share, filled, refusals = generator(seed, _TESTED, block), self.tested_share, 0, 0
+        while filled < len(out) and share:
+            expected = (len(out) - filled) * share / self.acceptance
+            uniforms = random.random((min(int(expected + 4 * expected**0.5) + 2, MOST_CANDIDATES), 4)).T
+            skipped = np.floor(np.log(1 - uniforms[0]) / (math.log1p(-share) if share < 1 else -math.inf))
+            places = filled + skipped.cumsum()
+            needed = int(places.searchsorted(len(out)))
+            if needed:
+                x, _, accepted = self.test(uniforms[1:, :needed])
+                taken = places[:needed][accepted].astype(np.intp) + np.arange(np.count_nonzero(accepted))
+                inside = int(taken.searchsorted(len(out)))
+                out[taken[:inside]] = x[accepted][:inside]
+                filled, refusals = int(places[needed - 1]) + len(taken), 0 if len(taken) else refusals + needed
+            if needed < len(places):
+                return
             if refusals > MOST_REFUSALS:
                 raise Declined("no candidate falls under the density.\nTry a narrower --domain.")
-        return np.concatenate(found)[:count]
 
     def log_density(self, x: Array, low: Array | float, high: Array | float) -> Array:
         """log f at points, each checked against the bounds that the envelope assumed for it."""

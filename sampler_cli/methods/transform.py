@@ -65,8 +65,8 @@ class Transform(IndependentSampler):
 
     def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
         uniforms = np.empty((len(self.uniforms), len(out)))
-        for stream, row in enumerate(uniforms):
-            independent(row, seed, block, stream=stream)
+        for stream, column in enumerate(uniforms):
+            independent(column, seed, block, stream=stream)
         results, table = self._points(*uniforms), out.reshape(len(out), -1)
         for i, (value, real) in enumerate(zip(results[::2], results[1::2], strict=True)):
             good = np.isfinite(value) if self._always_real[i] else np.isfinite(value) & (real == 1)

@@ -47,69 +47,63 @@ def plot_columns(file: BinaryIO, kind: str, title: str, histograms: dict[str, Hi
 
 
 def draw_histogram(panels: Sequence[Axes], histogram: Histogram, name: str, distribution: Distribution | None) -> None:
+    unseen = f" ({share_text(histogram.unseen / histogram.n)} off the axis)" if histogram.unseen else ""
+    label = f"{histogram.n:,} draws{unseen}" if histogram.n else None
     for axes, window, counts in zip(panels, histogram.windows, histogram.counts, strict=True):
-        edges = window.edges
-        # Bins of a discrete variable show the mean probability of their values.
-        sizes = _values_in_bins(edges, distribution) if histogram.discrete else np.diff(edges)
-        seen = counts / max(1, histogram.n) / sizes
-        expected = seen if distribution is None else np.diff(distribution.cdf(edges)) / sizes
-        label = f"{histogram.n:,} draws" + (
-            f" ({share_text(histogram.unseen / histogram.n)} off the axis)" if histogram.unseen else ""
-        )
-        top = max(seen.max(), expected.max())
-        if histogram.discrete:
-            middles, heights = (edges[:-1] + edges[1:]) / 2, seen if histogram.n else expected
-            bars = np.diff(edges) * 0.85 if sizes.max() > 1 else np.diff(edges).min() * 0.85
-            if distribution and distribution.density.labels is not None and sizes.max() == 1:
-                middles = distribution.density.labels[np.searchsorted(distribution.density.labels, edges[:-1])]
-            axes.bar(middles, heights, bars, color=PALE_BLUE, label=label if histogram.n else None)
-            axes.xaxis.get_major_locator().set_params(
-                **({"integer": True} if window.scale == "linear" and edges[0] % 1 == 0.5 else {})
-            )
-            if distribution:
-                axes.plot(middles, expected, "o", color=RED, markersize=4 if len(middles) < 50 else 2, label="f / C")
-        else:
-            if histogram.n:
-                axes.stairs(seen, edges, fill=True, color=PALE_BLUE, label=label)
-                axes.stairs(seen, edges, color=BLUE, linewidth=0.5)
-            if distribution:
-                x, y = _curve(window, distribution)
-                axes.plot(x, y, color=RED, linewidth=1.4, label="f / C")
-                top = min(max(top, np.nanmax(y)), top * HEADROOM)
-        _scale(axes, window, expected[expected > 0].min(initial=top), top or 1.0)
+        seen = counts / max(1, histogram.n)
+        expected = seen if distribution is None else np.diff(distribution.cdf(window.edges))
+        if window.scale != "linear":
+            axes.set_xscale(window.scale, **({"linear_width": window.knee} if window.scale == "asinh" else {}))
+        (_draw_bars if histogram.discrete else _draw_curve)(axes, window, seen, expected, label, distribution)
         axes.set_xlabel(name, parse_math=False)
-        axes.locator_params(axis="x", **({"nbins": 3} if len(panels) > 1 and window.scale == "linear" else {}))
-    panels[0].set_ylabel("probability" if histogram.discrete else "density")
-    handles, labels = panels[0].get_legend_handles_labels()
-    panels[0].legend(handles, labels, loc="lower left", bbox_to_anchor=(0.08, 1), ncols=2).set_in_layout(
-        len(panels) == 1
-    )
+        if window.scale == "linear":
+            whole = histogram.discrete and window.edges[0] % 1 == 0.5
+            axes.locator_params(axis="x", integer=whole, nbins="auto" if len(panels) == 1 else 3)
+        axes.margins(x=0.01)
+    panels[0].legend(loc="lower left", bbox_to_anchor=(0.08, 1), ncols=2).set_in_layout(len(panels) == 1)
     if len(panels) > 1:
         panels[0].set_title(" ", pad=18)  # room for the legend
 
 
-def _values_in_bins(edges: Array, distribution: Distribution | None) -> Array:
-    labels = distribution and distribution.density.labels
-    return np.diff(edges if labels is None else np.searchsorted(labels, edges))
+def _draw_bars(
+    axes: Axes, window: Window, seen: Array, expected: Array, label: str | None, distribution: Distribution | None
+) -> None:
+    """A bar that holds several values shows their mean probability."""
+    edges, values = window.edges, distribution.density.labels if distribution else None
+    sizes = np.diff(edges if values is None else np.searchsorted(values, edges))
+    middles, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
+    if values is not None and sizes.max() == 1:
+        middles, widths = values[np.searchsorted(values, edges[:-1])], widths.min()
+    axes.bar(middles, (seen if label else expected) / sizes, 0.85 * widths, color=PALE_BLUE, label=label)
+    if distribution:
+        axes.plot(middles, expected / sizes, "o", color=RED, markersize=4 if len(middles) < 50 else 2, label="f / C")
+    _set_heights(axes, "probability", expected / sizes, (seen / sizes).max(), window.scale != "linear")
 
 
-def _curve(window: Window, distribution: Distribution) -> tuple[Array, Array]:
-    """Points spread along the axis, and more where the mass and the modes are, so that no peak is stepped over."""
-    x = np.r_[window.spaced(CURVE_POINTS), distribution.ppf(np.linspace(0, 1, CURVE_POINTS)[1:-1]), distribution.modes]
-    x = np.unique(x[(window.edges[0] <= x) & (x <= window.edges[-1])])
-    y = distribution.pdf(x)
-    return x[np.isfinite(y)], y[np.isfinite(y)]
+def _draw_curve(
+    axes: Axes, window: Window, seen: Array, expected: Array, label: str | None, distribution: Distribution | None
+) -> None:
+    """Over many decades the density is per decade, so that equal areas still hold equal mass."""
+    per_decade = window.scale == "log"
+    sizes = np.diff(np.log10(window.edges) if per_decade else window.edges)
+    top = (np.maximum(seen, expected) / sizes).max()
+    if label:
+        axes.stairs(seen / sizes, window.edges, fill=True, color=PALE_BLUE, label=label)
+        axes.stairs(seen / sizes, window.edges, color=BLUE, linewidth=0.5)
+    if distribution:
+        # More points where the mass and the modes are, so that no peak is stepped over.
+        x = np.r_[window.spaced(CURVE_POINTS), distribution.ppf(np.linspace(0, 1, CURVE_POINTS)), distribution.modes]
+        x = np.unique(x[(window.edges[0] <= x) & (x <= window.edges[-1])])
+        y = distribution.pdf(x) * (x * np.log(10) if per_decade else 1.0)
+        x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+        axes.plot(x, y, color=RED, linewidth=1.4, label="f / C")
+        top = np.clip(y.max(), top, top * HEADROOM)
+    _set_heights(axes, "density" + " per decade" * per_decade, expected / sizes, top, window.scale == "asinh")
 
 
-def _scale(axes: Axes, window: Window, least: float, top: float) -> None:
-    if window.scale == "linear":
-        axes.set_ylim(0, top * 1.05)
-        axes.margins(x=0.01)
-        return
-    if window.scale == "log":
-        axes.set_xscale("log")
+def _set_heights(axes: Axes, label: str, expected: Array, top: float, logarithmic: bool) -> None:
+    top = max(top, expected.max()) or 1.0
+    if logarithmic:
+        axes.set(ylabel=label, yscale="log", ylim=(expected[expected > 0].min(initial=top) / 3, top * 2))
     else:
-        axes.set_xscale("asinh", linear_width=window.knee)
-    axes.set_yscale("log")
-    axes.set_xlim(window.edges[0], window.edges[-1])
-    axes.set_ylim(max(least / 3, 1e-300), top * 2)
+        axes.set(ylabel=label, ylim=(0, top * 1.05))

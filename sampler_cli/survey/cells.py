@@ -50,7 +50,7 @@ class Cells(NamedTuple):
 
     @property
     def log_width(self) -> Array:
-        return np.log(self.b - self.a)
+        return np.asarray(np.log(self.b - self.a))
 
     @property
     def seen_mass(self) -> Array:
@@ -60,7 +60,8 @@ class Cells(NamedTuple):
     @property
     def noise(self) -> Array:
         """How uncertain rounding leaves log f at the point."""
-        return np.subtract(self.point_high, self.point_low, np.zeros(len(self.a)), where=self.point_high > -np.inf) / 2
+        width = np.subtract(self.point_high, self.point_low, np.zeros(len(self.a)), where=self.point_high > -np.inf)
+        return np.asarray(width / 2)
 
     @property
     def rounding(self) -> Array:
@@ -109,7 +110,7 @@ def _between(a: Array, b: Array, fraction: Array | float, discrete: bool) -> Arr
     if (wide := (far > WIDE_RATIO * near) & (near > 0)).any():
         log_a, log_b = (np.log(np.maximum(np.abs(end), SMALLEST)) for end in (a, b))
         x = np.where(wide & (fraction > 0), np.copysign(np.exp(log_a + (log_b - log_a) * fraction), x), x)
-    return np.clip(np.floor(x) if discrete else x, a, b)
+    return np.asarray(np.clip(np.floor(x) if discrete else x, a, b))
 
 
 def bounded(density: Density, a: Array, b: Array) -> Cells:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Unpack
 
+import numpy as np
+
 from sampler_cli.density import Density, DensityOptions, make_density
 from sampler_cli.errors import BadInput
 from sampler_cli.survey.distribution import Distribution
@@ -47,6 +49,9 @@ def describe(
             raise BadInput(f"a quantile is asked for by a probability from 0 to 1, such as 0.95, not {p:g}.")
     distribution = Distribution(make_density(density, **options))
     log_c, (mean, sd) = distribution.log_normalizer, distribution.moments
+    # The median of a symmetric density is 0, not 1e-16.
+    at_zero = np.isclose(distribution.cdf(0.0), quantiles, rtol=1e-14, atol=0) & (distribution.pdf(0.0) > 0)
+    points = np.where(at_zero & (np.array(quantiles) % 1 > 0), 0.0, distribution.ppf(quantiles))
     return Description(
         formula=distribution.density.text,
         variable=distribution.density.names[0],
@@ -57,7 +62,7 @@ def describe(
         modes=distribution.modes,
         mean=mean,
         sd=sd,
-        quantiles=[{"p": p, "x": float(x)} for p, x in zip(quantiles, distribution.ppf(quantiles), strict=True)],
+        quantiles=[{"p": p, "x": float(x)} for p, x in zip(quantiles, points, strict=True)],
         quantile_error=distribution.error + distribution.grain,
         estimated=distribution.survey.estimates,
         distribution=distribution,

@@ -118,7 +118,7 @@ class Distribution:
         return float(self._summable(np.abs(own - other))[:, 0].sum())
 
     def cdf(self, x: "ArrayLike") -> Array:
-        at = np.asarray(x, np.float64)
+        at: Array = np.asarray(x, np.float64)
         if self.density.labels is not None:
             at = np.searchsorted(self.density.labels, at, side="right") - 1.0
         at = np.clip(np.floor(at) + 1 if self.density.discrete else at, self._a[0], self._b[-1])
@@ -188,7 +188,8 @@ def _horner(coefficients: Array, t: Array) -> Array:
 def _solve(coefficients: Array, share: Array) -> Array:
     """The t in [-1, 1] at which each rising polynomial equals its share: Newton's method, kept inside a bracket."""
     slopes = coefficients[1:] * np.arange(1, ORDER + 1)[:, None]
-    result = t = 2 * share - 1
+    t = 2 * share - 1
+    result: Array = t.copy()
     lo, hi, todo = np.full(len(t), -1.0), np.ones(len(t)), np.arange(len(t))
     for _ in range(MOST_STEPS):
         excess = _horner(coefficients, t) - share

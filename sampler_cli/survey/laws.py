@@ -89,12 +89,12 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
     log_d = np.log(np.abs(x - anchor))
     logs = density.log_at(x)
     levels = np.where(trusted, logs + log_d, -np.inf)
-    if levels[0].max() == -np.inf:
-        return vanishing_law(anchor, side, is_tail, reach)
     smooth = np.abs(np.diff(logs, 2, axis=1)).max(axis=1) < 0.01 + 0.2 * np.ptp(logs, axis=1)
     envelope = density.over_boxes([x.min(axis=1)], [x.max(axis=1)]).high
     if wavy := bool(is_tail and not smooth.all() and np.isfinite(envelope).all()):
         levels, log_d = envelope + log_d[:, 0], log_d[:, 0]
+    elif levels[0].max() == -np.inf:
+        return vanishing_law(anchor, side, is_tail, reach)
     else:
         best = np.argmax(levels, axis=1)
         levels, log_d = levels[range(3), best], log_d[range(3), best]

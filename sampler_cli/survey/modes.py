@@ -46,7 +46,8 @@ def _peaks(logs: Array, low: Array, high: Array) -> list[tuple[int, int, int]]:
     moves = np.flatnonzero(logs[1:] != logs[:-1])
     climbing = logs[moves + 1] > logs[moves]
     turns = np.r_[0, moves[:-1][climbing[1:] != climbing[:-1]] + 1, len(logs) - 1]
-    tops, valleys, going_up, best = [], [0], True, 0
+    tops: list[int] = []
+    valleys, going_up, best = [0], True, 0
     for i in turns.tolist():
         if (low[i] > low[best]) if going_up else (high[i] < high[best]):
             best = i
@@ -77,7 +78,8 @@ def _on_the_line(density: Density, lo: Array, hi: Array, best: Array, level: Arr
 
 def _on_integers(density: Density, lo: Array, hi: Array, best: Array, level: Array) -> list[float]:
     """Two neighbours that tie, as for a Poisson with a whole mean, are both modes; more are a flat top."""
-    wide, modes = hi - lo > 4, []
+    modes: list[float] = []
+    wide = hi - lo > 4
     if wide.any() and density.labels is None:
         best[wide] = _bisect(density, lo[wide], hi[wide], best[wide], level[wide])[0]
     for a, b, centre in zip(np.ceil(lo), np.floor(hi), np.round(best), strict=True):

@@ -69,11 +69,12 @@ def integrate(survey: Survey) -> Panels:
             )
         )
         for round_number in range(MOST_ROUNDS + 1):
-            error, noise, hidden = _errors(density, cells, measured, WILD if round_number < WILD_ROUNDS else LARGEST)
-            weight, per_mass = _log_weight(cells, measured.log_mass, moment), -log_sum(measured.log_mass)
-            # Slope bounds are loose far out, so there only a cell that may hide a whole peak counts towards a moment.
             seen = measured.logs.max(axis=1)
             hides_peak = cells.high > np.maximum(seen, np.maximum(*beside(seen, -np.inf))) + 1
+            wild = np.where(hides_peak | (round_number < WILD_ROUNDS), WILD, LARGEST)
+            error, noise, hidden = _errors(density, cells, measured, wild)
+            weight, per_mass = _log_weight(cells, measured.log_mass, moment), -log_sum(measured.log_mass)
+            # Slope bounds are loose far out, so there only a cell that may hide a whole peak counts towards a moment.
             excess = np.maximum(
                 error - math.log(TOLERANCE) + weight,
                 hidden - math.log(HIDDEN_TOLERANCE) + np.where(hides_peak, weight, per_mass),
@@ -116,7 +117,7 @@ def _measure(density: Density, cells: Cells) -> _Measured:
     return _Measured(x, logs, np.log(series[:, 0]) + scale, np.log(error) + scale, slope_width)
 
 
-def _errors(density: Density, cells: Cells, measured: _Measured, wild: float) -> tuple[Array, Array, Array]:
+def _errors(density: Density, cells: Cells, measured: _Measured, wild: Array) -> tuple[Array, Array, Array]:
     """As logarithms of mass: the error that splitting can mend, the error that it cannot, and what may be hidden."""
     width, spread = cells.b - cells.a, cells.high - cells.low
     seen = np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)

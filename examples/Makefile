@@ -1,0 +1,51 @@
+# Needs only `sampler` on the PATH. Try: make -j
+# A failed or interrupted run leaves no file behind, so make never takes a partial result for a finished one.
+
+COMMON := --seed 1 --quiet
+INVERSE_GAMMA := t**-3.5*exp(-1/(2*t))
+PLANCK := E**2/(exp(E/(k*T))-1)
+
+.PHONY: all classroom clean
+
+all: classroom out/photons.npy out/spectrum.csv out/regression.csv
+
+classroom: out/normal.csv out/quartic.csv out/fifth-power.csv out/fifth-power-fan.png out/chain.csv
+
+out:
+	mkdir -p $@
+
+out/normal.csv: | out
+	sampler box-muller -n 1e4 $(COMMON) -o $@ --plot out/normal.png
+
+out/quartic.csv: | out
+	sampler rou --density "exp(-x**4)" --envelope box -n 1e4 $(COMMON) \
+		-o $@ --plot out/quartic.png --plot-region out/quartic-box.png
+
+out/fifth-power.csv: | out
+	sampler rou --density "exp(-abs(x)**5/2)" --envelope box -n 1e4 $(COMMON) \
+		-o $@ --plot out/fifth-power.png --plot-region out/fifth-power-box.png
+
+out/fifth-power-fan.png: | out
+	sampler rou --density "exp(-abs(x)**5/2)" $(COMMON) -o /dev/null --plot-region $@
+
+# The textbook chain: every step of one chain, with proposals from a uniform.
+out/chain.csv: | out
+	sampler metropolis --density "$(INVERSE_GAMMA)" --domain 0:3 --proposal "uniform(0,3)" \
+		--start 0.3 --chains 1 --thin 1 --burn-in 0 -n 2e4 $(COMMON) \
+		-o $@ --plot out/chain-histogram.png --plot-chain out/chain.png
+
+# Energies in eV of the photons from a black body as hot as the Sun.
+out/photons.npy: | out
+	sampler rou --density "$(PLANCK)" --param k=8.617333262e-5 --param T=5772 --domain 0: -n 1e6 $(COMMON) \
+		-o $@ --plot out/photons.png
+
+out/spectrum.csv: spectrum.csv | out
+	sampler rou --table $< -n 1e5 $(COMMON) -o $@ --plot out/spectrum.png
+
+# A straight line with unknown noise s: flat priors on a and b, and 1/s on s.
+out/regression.csv: line.csv | out
+	sampler metropolis --log-density "sum(-(response-a-b*dose)**2/(2*s**2)-log(s))-log(s)" \
+		--data $< --vars a,b,s --domain s=0: -n 1e4 $(COMMON) -o $@ --plot out/regression.png
+
+clean:
+	rm -rf out

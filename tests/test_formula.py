@@ -1,0 +1,229 @@
+"""Notation, names, and the traps of evaluating text."""
+
+import math
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+from sampler_cli import BadInput
+from sampler_cli.density import make_density
+from sampler_cli.formula.parse import DEEPEST_NESTING, LONGEST_FORMULA, parse
+from sampler_cli.formula.syntax import show
+
+X = np.array([0.2, 0.7, 0.9])
+BELL = np.exp(-(X**2) / 2)
+
+
+def values(formula, x=X, **options):
+    return np.exp(make_density(formula, **options).log_at(np.array(x, float)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        *(
+            (spelling, BELL)
+            for spelling in (
+                "exp(-x^2/2)",
+                "e^(-x^2/2)",
+                "e^{-x²/2}",
+                "exp(-x.^2./2)",
+                "np.exp(-np.power(x,2)/2)",
+                "math.exp(-pow(x,2)/2.)",
+                "Exp[-x^2/2]",
+                "EXP(−½X²)",
+                "f(x) = exp(-0.5x^2)",
+                "p(x|a) ∝ exp(-x·x/2)",
+                "f = @(t) exp(-t.^2/2);",
+                "function(x) dnorm(x)*√(2π)",
+                "lambda x: exp(-x**2/2)",
+                "exp( - θ ** 2\n / 2 )  # a bell",
+            )
+        ),
+        ("x(1-x)", X * (1 - X)),
+        ("3x^2(1-x)^4 e^(-2x)", 3 * X**2 * (1 - X) ** 4 * np.exp(-2 * X)),
+        ("x^2e^-x", X**2 * np.exp(-X)),
+        ("2|x-1| + ||x|-2|", 2 * abs(X - 1) + abs(X - 2)),
+        ("sin^2(x) + cos²(2x)", np.sin(X) ** 2 + np.cos(2 * X) ** 2),
+        ("x⁻¹", 1 / X),
+        ("2^3^x", 2 ** (3**X)),
+        ("4-x^2", 4 - X**2),
+        ("10^2", [100] * 3),
+        ("x!", special.gamma(X + 1)),
+        ("Γ(x)", special.gamma(X)),
+        ("ln(1+x)/asin(x)", np.log1p(X) / np.arcsin(X)),
+        ("0.5<x<0.8", [0, 1, 0]),
+        ("x<0.5 | x>0.8", [1, 0, 1]),
+        ("|x|<0.5 || |x|>0.8", [1, 0, 1]),
+        ("not x<0.5 and x ≠ 0.9", [0, 1, 0]),
+        ("~(x<0.5) && (x<=0.7)", [0, 1, 0]),
+        ("1 if x<0.5 else 2 if x<0.8 else 3", [1, 2, 3]),
+        ("x<0.5 ? 1 : 2", [1, 2, 2]),
+        ("(x>0)+(x>0.5)", [1, 2, 2]),
+        ("max(0.8-abs(x),0)", [0.6, 0.1, 0]),
+        ("where(x>0,10,1)**10", [1e10] * 3),
+        ("hypot(x,2)", np.hypot(X, 2)),
+        ("beta(x,2)", special.beta(X, 2)),
+        ("binomial(5,x)", special.binom(5, X)),
+        ("dnorm(x, sd=2, mean=1)", stats.norm(1, 2).pdf(X)),
+        ("dexp(x,3)", stats.expon(scale=1 / 3).pdf(X)),
+        ("dgamma(x,2,3)", stats.gamma(2, scale=1 / 3).pdf(X)),
+        ("dgamma(x,2,scale=3)", stats.gamma(2, scale=3).pdf(X)),
+        ("dbeta(x,2,3)", stats.beta(2, 3).pdf(X)),
+        ("dt(x,4)", stats.t(4).pdf(X)),
+        ("dcauchy(x,1,2)", stats.cauchy(1, 2).pdf(X)),
+        ("dlnorm(x,1,2)", stats.lognorm(2, scale=math.e).pdf(X)),
+        ("dunif(x,0.5,2.5)", [0, 0.5, 0.5]),
+    ],
+)
+def test_notation(formula, expected):
+    assert values(formula) == pytest.approx(expected, rel=1e-12)
+    assert values(make_density(formula).text) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "expected"),
+    [
+        ("exp(-lambda*E)", {"params": {"lambda": "1/4"}}, np.exp(-X / 4)),
+        ("λe^(-λx)", {"params": ["λ=2"]}, 2 * np.exp(-2 * X)),
+        ("1/(x^2+gamma^2)", {"params": {"gamma": 3}}, 1 / (X**2 + 9)),
+        ("beta(1-x)", {"params": {"beta": 3}}, 3 * (1 - X)),
+        ("x^beta/beta(2,beta)", {"params": {"beta": 3}}, X**3 * 12),
+        ("a(1+x)", {"params": ["b=2", "a=b*pi"]}, 2 * np.pi * (1 + X)),
+        ("pi**3*(1-pi)", {"vars": "pi"}, X**3 * (1 - X)),
+        ("e*x", {"params": {"e": 2}}, 2 * X),
+    ],
+)
+def test_any_name_may_be_a_value(formula, options, expected):
+    assert values(formula, **options) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "says"),
+    [
+        ("exp(-1/2x)", {}, "(-1/2)*x or -1/(2*x)"),
+        ("e^2x", {}, "e**(2*x) or (e**2)*x"),
+        ("e^-x^2/2", {}, "ambiguous"),
+        ("√2x", {}, "sqrt(2*x) or sqrt(2)*x"),
+        ("exp(-0,5*x)", {}, "decimal comma"),
+        ("0,5*x", {}, "decimal comma"),
+        ("sinc(x)", {}, "sin(x)/x or sin(pi*x)/(pi*x)"),
+        ("gamma(x)*gamma", {"params": {"gamma": 2}}, "both a function and a value"),
+        (r"\frac{1}{x}", {}, "LaTeX"),
+        ("exq(-x)", {}, "Did you mean 'exp'?\n  exq(-x)\n  ^^^"),
+        ("xexp(-x)", {}, "x*exp"),
+        ("exp(-x", {}, "matching ')'"),
+        ("sin x", {}, "parentheses"),
+        ("x 2", {}, "operator is missing"),
+        ("exp(-x)\nexp(-2*x)", {}, "operator is missing"),
+        ("x[0]**2*x", {}, "indexing"),
+        ("x & 1", {}, "join comparisons"),
+        ("1e999*x", {}, "beyond 64-bit floats"),
+        ("x/0", {}, "divides by zero"),
+        ("9**9**9**9*x", {}, "too large"),
+        ("iv(x,x)", {}, "order"),
+        ("dnorm(x, log=1)", {}, "does not fit"),
+        ("sum(x)", {}, "--data"),
+        ("__import__('os').getcwd()", {}, "no meaning"),
+        ("", {}, "empty"),
+        ("exp(-(x-mu)**2)", {}, "--param mu=VALUE, or make it a variable with --vars x,mu"),
+        ("pi**3*(1-pi)**6", {}, "--vars pi"),
+        ("exp(-kx)", {"params": {"k": 2}}, "k*x"),
+        ("k*x", {"params": ["k=1", "k=2"]}, "defined twice"),
+        ("x", {"params": {"x": 1}, "vars": "x"}, "defined twice"),
+        ("k*x", {"params": {"k": math.nan}}, "NaN"),
+        ("x", {"domain": ["0:1", "x=1:2"]}, "two domains"),
+        ("x*y", {"vars": "x,y", "domain": "0:1"}, "needs a name"),
+        ("x", {"domain": "t=0:1"}, "the variables are: x"),
+        ("x", {"domain": "0,1"}, "LO:HI"),
+        ("x", {"domain": (2, 1)}, "--domain 1:2"),
+        ("x", {"log_density": "x"}, "exactly one"),
+        ("(" * 5000 + "x" + ")" * 5000, {}, "nested too deeply"),
+        ("x" + "²!" * 5000, {}, "nested too deeply"),
+        ("x+" * LONGEST_FORMULA + "x", {}, "the limit is"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_errors_name_the_cause(formula, options, says):
+    with pytest.raises(BadInput, match=re.escape(says)):
+        make_density(formula, **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "x", "log"),
+    [
+        ("x**999*exp(-x)", 1000, 999 * math.log(1000) - 1000),
+        ("exp(x)/(1+exp(x))**2", 800, -800),
+        ("1/(1+x**2)", 1e200, -400 * math.log(10)),
+        ("exp(x)-1", 1e-300, math.log(1e-300)),
+        ("1-cos(x)", 1e-100, math.log(0.5e-200)),
+        ("exp(-x)-exp(-2*x)", 2000, -2000),
+        ("1-pnorm(x)", 50, stats.norm.logsf(50)),
+        ("erf(x+1)-erf(x-1)", 20, math.log(special.erfc(19))),
+        ("10**400*x", 1, 400 * math.log(10)),
+        ("1000**500/gamma(500)*x", 1, 500 * math.log(1000) - math.lgamma(500)),
+        ("gamma(x)/gamma(x+2)", 1e15, -2 * math.log(1e15)),
+        ("x**x", 0, 0),
+        ("floor(x/49.0)", 49, 0),
+        ("(x>0)*sqrt(x)+1", -1, 0),
+        ("(1-(x<0))*log(x)/x+1", -1, 0),
+        ("where((x>0)&(log(x)<1),2,1)", -1, 0),
+        ("sqrt(x)+1", -1, -math.inf),
+        ("sqrt(x)-sqrt(x)+1", -1, -math.inf),
+        ("0.01-x**2", 0.1, -math.inf),
+    ],
+)
+def test_overflow_is_not_mistaken_for_zero(formula, x, log):
+    assert make_density(formula).log_at(np.array([float(x)]))[0] == pytest.approx(log, rel=1e-12, abs=1e-12)
+
+
+@pytest.mark.parametrize("wrap", ["sin({})", "(1+x*{})", "where(x<9,{},0)", "exp(-{})", "1/(1+{})"])
+def test_formulas_nested_close_to_the_limit_work(wrap):
+    formula, expected = "x", X
+    for _ in range(DEEPEST_NESTING // 2 - 2):
+        formula = wrap.format(formula)
+        expected = eval(wrap.format("inner"), {**vars(np), "x": X, "inner": expected})
+    assert values(formula) == pytest.approx(expected)
+
+
+def test_sums_past_the_limits_of_numexpr_work():
+    unlike = "+".join(f"x**{k / 100}*{k}" for k in range(1, 1001))
+    alike = "+".join(f"{k}*exp(-(x-{k / 7})**2)" for k in range(1, 1001))
+    k = np.arange(1, 1001)[:, None]
+    assert values(unlike) == pytest.approx((X ** (k / 100) * k).sum(axis=0))
+    assert values(alike) == pytest.approx((k * np.exp(-((X - k / 7) ** 2))).sum(axis=0))
+
+
+def test_a_pruned_mixture_has_the_values_of_the_whole():
+    centres, x = np.arange(100) * 3.0, np.random.default_rng(1).uniform(-20, 320, 5000)
+    density = make_density("+".join(f"exp(-(x-{c})**2)" for c in centres))
+    assert density.log_at(x) == pytest.approx(special.logsumexp(-((x[:, None] - centres) ** 2), axis=1), abs=1e-12)
+
+
+def test_one_density_serves_several_threads():
+    density, x = make_density("exp(-x**2)*(2+sin(x))"), np.linspace(-3, 3, 50_000)
+    with ThreadPoolExecutor(4) as pool:
+        for logs in pool.map(density.log_at, [x] * 40):
+            assert np.allclose(logs, -(x**2) + np.log(2 + np.sin(x)))
+
+
+PIECES = [
+    *"x y 2 0.5 e pi + - * / ^ ( ) [ ] | ! < == & ~ , ² √ ? : = @ if else not exp( max( gamma dnorm( .".split(),
+    " ",
+]  # noqa: SIM905
+
+
+@settings(max_examples=1500, derandomize=True, deadline=None, database=None)
+@given(st.one_of(st.text(max_size=20), st.lists(st.sampled_from(PIECES), max_size=12).map("".join)))
+def test_any_text_gives_a_tree_or_an_error_with_its_place(text):
+    try:
+        shown = show(parse(text).syntax)
+    except BadInput as error:
+        assert str(error).endswith("^")
+    else:
+        assert show(parse(shown).syntax) == shown

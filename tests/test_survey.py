@@ -1,0 +1,228 @@
+"""A grid of densities by methods. Each cell gives the closed-form distribution, or demands a refusal."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+from scipy import special, stats
+from truth import ALPHA, fit, fit_discrete, mixture
+
+from sampler_cli import BadInput, Declined, Inversion, RatioOfUniforms, describe
+
+N = 300_000
+ROOT_TAU = math.sqrt(math.tau)
+COMB = np.arange(200) * 5.0
+H, C, K, T = 6.62607015e-34, 299792458, 1.380649e-23, 5778
+
+# The formula, its domain, the logarithm of its integral, and its CDF.
+CONTINUOUS = {
+    "fifth power": ("exp(-abs(x)**5/2)", None, math.log(2**1.2 * math.gamma(1.2)), stats.gennorm(5, scale=2**0.2).cdf),
+    "unstated support": ("t**-3.5*exp(-1/(2*t))", None, math.lgamma(2.5) + 2.5 * math.log(2), stats.invgamma(2.5, scale=0.5).cdf),
+    "semicircle": ("sqrt(1-x**2)", None, math.log(math.pi / 2), stats.semicircular.cdf),
+    "flat": ("1", "-2:5", math.log(7), stats.uniform(-2, 7).cdf),
+    "far needle": (
+        "exp(-x**2/2)+1e4*exp(-((x+8765.4)/1e-4)**2/2)",
+        None,
+        math.log(2 * ROOT_TAU),
+        mixture((1, stats.norm), (1, stats.norm(-8765.4, 1e-4))),
+    ),
+    "faint needle": (
+        "exp(-x**2/2)+1e-3*exp(-((x-0.377)/1e-5)**2/2)",
+        None,
+        math.log((1 + 1e-8) * ROOT_TAU),
+        mixture((1, stats.norm), (1e-8, stats.norm(0.377, 1e-5))),
+    ),
+    "end of the floats": ("exp(-((x-1e300)/1e298)**2/2)", None, math.log(1e298 * ROOT_TAU), stats.norm(1e300, 1e298).cdf),
+    "tiny": ("exp(-x/1e-250)", "0:", math.log(1e-250), stats.expon(scale=1e-250).cdf),
+    "expanded square": ("exp(-(x**2-200*x+1e4)/2)", None, math.log(ROOT_TAU), stats.norm(100).cdf),
+    "far tail": ("exp(-x**2/2)", "50:", stats.norm.logsf(50) + math.log(ROOT_TAU), stats.truncnorm(50, np.inf).cdf),
+    "overflow": ("x**999*exp(-x)", "0:", math.lgamma(1000), stats.gamma(1000).cdf),
+    "strong pole": ("x**-0.95*exp(-x)", "0:", math.lgamma(0.05), stats.gamma(0.05).cdf),
+    "inner pole": ("abs(x)**-0.5*exp(-abs(x))", None, math.log(2 * math.gamma(0.5)), stats.dgamma(0.5).cdf),
+    "log pole": ("-log(x)", "0:1", 0.0, lambda x: x - special.xlogy(x, x)),
+    "heavy tail": ("x**-1.1", "1:", math.log(10), stats.pareto(0.1).cdf),
+    "gap": ("(0<x<1)+(2<x<4)/2", None, math.log(2), mixture((1, stats.uniform), (1, stats.uniform(2, 2)))),
+    "kink": ("max(1-abs(x-0.3),0)", None, 0.0, stats.triang(0.5, -0.7, 2).cdf),
+    "zero over zero": ("(sin(x)/x)**2*(abs(x)<pi)", None, math.log(2 * special.sici(math.tau)[0]), lambda x: 0.5 + (special.sici(2 * x)[0] - np.sin(x) ** 2 / x) / (2 * special.sici(math.tau)[0])),
+    "cancels at zero": ("(log(1+x)-x/(1+x))/x**2", "0:9", math.log(1 - math.log(10) / 9), lambda x: (1 - np.log1p(x) / x) / (1 - math.log(10) / 9)),
+    "difference": ("exp(-x)-exp(-2*x)", "0:", math.log(0.5), lambda x: np.expm1(-x) ** 2),
+    "two steps": ("tanh(x+1)-tanh(x-1)", None, math.log(4), lambda x: (np.logaddexp(0, 2 * x + 2) - np.logaddexp(0, 2 * x - 2)) / 4),
+    "rounded end": ("0.01-x**2", "-0.1:0.1", math.log(4e-3 / 3), stats.beta(2, 2, -0.1, 0.2).cdf),
+    "error function": ("exp(-x**2/2)*(1+erf(x/sqrt(2)))", None, math.log(ROOT_TAU), lambda x: stats.norm.cdf(x) ** 2),
+    "Bessel I": ("x*exp(-(x**2+40**2)/2)*i0(40*x)", "0:", 0.0, lambda x: stats.ncx2(2, 1600).cdf(x**2)),
+    "Bessel K": ("x*k0(x)", "0:", 0.0, lambda x: 1 - x * special.k1(x)),
+    "Bessel J": ("j1(x)", "0:3", math.log(1 - special.j0(3)), lambda x: (1 - special.j0(x)) / (1 - special.j0(3))),
+    "200 terms": (
+        "+".join(f"exp(-(x-{c})**2/2)" for c in COMB),
+        None,
+        math.log(200 * ROOT_TAU),
+        lambda x: (np.clip(k := np.round(x / 5), 2, 197) - 2 + sum(special.ndtr(x - 5 * (np.clip(k, 2, 197) + i)) for i in range(-2, 3))) / 200,
+    ),
+}  # fmt: skip
+DISCRETE = {
+    "Poisson": ("2^k/k!", None, 2.0, stats.poisson(2).cdf),
+    "large Poisson": ("1e6^k/k!", "0:", 1e6, stats.poisson(1e6).cdf),
+    "Zipf": ("k**-2", "1:", math.log(math.pi**2 / 6), lambda k: 1 - special.zeta(2, k + 1.0) / special.zeta(2)),
+    "binomial": ("binomial(500,k)*0.3^k*0.7^(500-k)", None, 0.0, stats.binom(500, 0.3).cdf),
+    "Yule-Simon": ("beta(k,2.5)", "1:", -math.log(1.5), lambda k: 1 - 1.5 * special.beta(k + 1.0, 1.5)),
+    "wide": ("exp(-k/1e9)", "0:", -math.log(-math.expm1(-1e-9)), lambda k: -np.expm1(-(k + 1) / 1e9)),
+    "die": ("1", "1:6", math.log(6), stats.randint(1, 7).cdf),
+    "even only": ("(floor(k/2)==k/2)*0.5^k", "0:", math.log(4 / 3), lambda k: 1 - 0.25 ** (k // 2 + 1)),
+}
+
+
+@pytest.mark.parametrize("method", [RatioOfUniforms, Inversion])
+@pytest.mark.parametrize("name", CONTINUOUS)
+def test_draws_have_the_distribution(name, method):
+    formula, domain, _, cdf = CONTINUOUS[name]
+    assert fit(method(formula, domain=domain).sample(N, seed=1), cdf) > ALPHA
+
+
+@pytest.mark.parametrize("method", [RatioOfUniforms, Inversion])
+@pytest.mark.parametrize("name", DISCRETE)
+def test_integers_have_the_distribution(name, method):
+    formula, domain, _, cdf = DISCRETE[name]
+    draws = method(formula, domain=domain, discrete=True).sample(N, seed=1)
+    assert draws.dtype == np.int64
+    assert fit_discrete(draws, cdf) > ALPHA
+
+
+def test_the_fit_rejects_near_misses():
+    normal = RatioOfUniforms("exp(-x**2/2)").sample(N, seed=1)
+    assert fit(normal, stats.norm(0, 1.015).cdf) < ALPHA
+    assert fit(normal[abs(normal) < 3.5], stats.norm.cdf) < ALPHA
+    assert fit(abs(normal), stats.norm.cdf) < ALPHA  # what drawing v from [0, 1] gives
+    assert fit_discrete(RatioOfUniforms("2^k/k!", discrete=True).sample(N, seed=1), stats.poisson(2.03).cdf) < ALPHA
+
+
+@pytest.mark.parametrize("name", [*CONTINUOUS, *DISCRETE])
+def test_the_constant_and_the_quantiles(name):
+    formula, domain, log_c, cdf = (CONTINUOUS | DISCRETE)[name]
+    levels = np.array([1e-6, 0.01, 0.3, 0.52, 0.9, 1 - 1e-6])
+    found = describe(formula, domain=domain, discrete=name in DISCRETE, quantiles=levels)
+    x = np.array([entry["x"] for entry in found.quantiles])
+    assert found.log_normalizer == pytest.approx(log_c, abs=1e-9, rel=1e-15)
+    if name in DISCRETE:
+        assert (cdf(x - 1) < levels + 1e-9).all()
+        assert (cdf(x) >= levels - 1e-9).all()
+    else:
+        assert cdf(x) == pytest.approx(levels, abs=1e-10 + found.distribution.grain)
+        assert found.quantile_error < 1e-10 + found.distribution.grain < 1e-8
+
+
+@pytest.mark.parametrize(
+    "name", ["fifth power", "far needle", "faint needle", "strong pole", "heavy tail", "gap", "kink"]
+)
+def test_inversion_is_within_its_promise_everywhere(name):
+    formula, domain, _, cdf = CONTINUOUS[name]
+    sampler, p = Inversion(formula, domain=domain), np.linspace(0, 1, 400_001)[1:-1]
+    x = sampler.ppf(p)
+    assert np.abs(cdf(x) - p).max() < 1e-10 + sampler.distribution.grain * 2
+    assert np.abs(sampler.cdf(x) - cdf(x)).max() < 1e-10
+
+
+def test_planck_in_si_units():
+    found = describe(f"2*{H}*{C}^2/x^5/(exp({H}*{C}/(x*{K}*{T}))-1)", domain="0:")
+    assert found.normalizer == pytest.approx(2 * math.pi**4 * (K * T) ** 4 / (15 * H**3 * C**2), rel=1e-11)
+    assert found.modes == pytest.approx([2.897771955e-3 / T], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "expected"),
+    [
+        ("x**2*(1-x)**4", {"domain": "0:1"}, {"mean": 3 / 8, "sd": stats.beta(3, 5).std(), "modes": [1 / 3]}),
+        ("1/(1+x**2)", {}, {"mean": None, "sd": None, "modes": [0]}),
+        ("x**-3", {"domain": "1:"}, {"mean": 2, "sd": None, "modes": [1]}),
+        ("x**-3.01", {"domain": "1:"}, {"sd": stats.pareto(2.01).std()}),
+        ("(1+cos(x))/(1+x**2)", {}, {"mean": None}),
+        ("exp(-log(x)**2/50)/x", {}, {"mean": math.exp(12.5)}),
+        ("exp(-x**2)+exp(-(x-30)**2)", {}, {"mean": 15, "modes": [0, 30]}),
+        ("1/sqrt(1-x**2)", {}, {"modes": [-1, 1], "support": [(-1, 1)]}),
+        ("(x-sin(x))/x**3", {"domain": "0:3"}, {"modes": [0]}),
+        ("(0<x<1)+(2<x<4)", {}, {"modes": [], "support": [(0, 1), (2, 4)]}),
+        ("exp(-x**2/2)", {"domain": "100:101"}, {"normalizer": None, "modes": [100]}),
+        ("1", {"domain": "1:6", "discrete": True}, {"mean": 3.5, "sd": math.sqrt(35 / 12)}),
+        ("1", {"domain": "1:1000", "discrete": True}, {"sd": math.sqrt((1000**2 - 1) / 12)}),
+        ("3^k/k!", {"discrete": True}, {"modes": [2, 3], "support": [(0, math.inf)], "mean": 3}),
+        ("(1+(-1)^k)/k^2", {"domain": "1:", "discrete": True}, {"mean": None}),
+    ],
+)
+def test_moments_modes_and_support(formula, options, expected):
+    found = describe(formula, **options).as_dict()
+    for key, value in expected.items():
+        assert found[key] == (value if value is None or key == "support" else pytest.approx(value, rel=1e-9))
+
+
+@pytest.mark.parametrize(
+    ("formula", "domain", "log_c"),
+    [
+        ("(x*(1-x))**-0.75", "0:1", special.betaln(0.25, 0.25)),
+        ("(x-1e6)**-0.5*exp(1e6-x)", None, math.lgamma(0.5)),
+        ("(sin(x)/x)**2", None, math.log(math.pi)),
+        ("exp(-1e6*sin(x)**2)/(1+x**2)", None, math.log(math.pi * special.i0e(5e5) / math.tanh(1))),
+        ("x**-0.99*exp(-x)", "0:", math.lgamma(0.01)),
+    ],
+)
+def test_where_less_is_reached_the_stated_error_covers_it(formula, domain, log_c):
+    found = describe(formula, domain=domain)
+    assert abs(found.log_normalizer - log_c) <= found.normalizer_error < 0.1
+
+
+def test_inversion_declines_endless_oscillation_that_rou_takes():
+    with pytest.raises(Declined, match="sampler rou"):
+        Inversion("(sin(x)/x)**2")
+    draws = RatioOfUniforms("(sin(x)/x)**2").sample(N, seed=1)
+    assert fit(draws, lambda x: 0.5 + (special.sici(2 * x)[0] - np.sin(x) ** 2 / x) / math.pi) > ALPHA
+
+
+def test_a_tail_that_cannot_be_bounded_is_probed_and_says_so():
+    sampler = RatioOfUniforms("(sqrt(x**2+1)-x)**2", domain="0:")
+    assert any(0 < estimate.share < 2e-3 for estimate in sampler.survey.estimates)
+    assert fit(sampler.sample(N, seed=1), lambda x: 1 - (3 * (t := np.exp(-np.arcsinh(x))) + t**3) / 4) > ALPHA
+    assert RatioOfUniforms("exp(-x**4)").survey.estimates == []
+
+
+@pytest.mark.parametrize("method", [RatioOfUniforms, Inversion])
+def test_no_draw_lands_on_a_pole(method):
+    draws = method("(x*(1-x))**-0.8", domain="0:1").sample(N, seed=1)
+    assert draws.min() > 0
+    assert draws.max() == 1 - 2**-53
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "kind", "says"),
+    [
+        ("exp(x**2/2)", {}, BadInput, "minus sign"),
+        ("exp(-x)", {}, BadInput, "goes to -inf the density grows without bound.\nTry --domain 0:"),
+        ("1/(1+abs(x))", {}, BadInput, "integral is infinite"),
+        ("exp(-x**2)+1e-300", {}, BadInput, "does not fall"),
+        ("sin(x)**2/x", {"domain": "0:"}, BadInput, "falls like |x|**-1,"),
+        ("1/abs(x-0.3)", {"domain": "0:1"}, BadInput, "at x = 0.3 the density has a pole"),
+        ("tan(x)", {"domain": "0:pi/2"}, BadInput, "integral is infinite"),
+        ("x*exp(-x)", {}, BadInput, "negative for x < 0, for example -2.718 at x = -1.\nTry --domain 0:"),
+        ("1-x**2", {}, BadInput, "Try --domain -1:1"),
+        ("1-1.0000001*exp(-((x-0.3)*1e9)**2)", {"domain": "0:1"}, BadInput, "-1e-7 at x = 0.3"),
+        ("exp(-x**2)*((x-100)**2-1e-6)", {}, BadInput, "negative for 99.999 < x < 100.001"),
+        ("exp(-x**(2/3))", {}, BadInput, "abs("),
+        ("0*x", {}, BadInput, "zero throughout"),
+        ("sin(x)**2+cos(x)**2-1", {"domain": "0:1"}, BadInput, "zero throughout"),
+        ("sqrt(-1-x**2)", {}, BadInput, "no real value"),
+        ("x*y", {"vars": "x,y"}, BadInput, "metropolis"),
+        ("1/k", {"domain": "0:10", "discrete": True}, BadInput, "Try --domain 1:10"),
+        ("sin(k)/k", {"domain": "0:3", "discrete": True}, BadInput, "0/0 at k = 0"),
+        ("1/k", {"domain": "1:", "discrete": True}, BadInput, "sum is infinite"),
+        ("1", {"domain": "0.2:0.7", "discrete": True}, BadInput, "no integer"),
+        ("k**-1.1", {"domain": "1:", "discrete": True}, Declined, "2**53"),
+        ("x**-1.001", {"domain": "1:"}, Declined, "largest 64-bit float"),
+        ("x**-0.999*exp(-x)", {"domain": "0:"}, Declined, "one float, at x = 0, would carry 47%"),
+        ("1/(x*log(x)**2)", {"domain": "0:0.5"}, Declined, "precision"),
+        ("exp(-((x-1e9)*1e12)**2)", {}, Declined, "one float"),
+        ("exp(1e15*cos(x))", {"domain": "-pi:pi"}, Declined, "rounding"),
+        ("exp(-(x**2-2e9*x+1e18))", {}, Declined, "precision"),
+        ("exp(-1e14*sin(x)**2)/(1+x**2)", {}, Declined, "budget"),
+    ],
+)
+def test_refusals_name_the_cause(formula, options, kind, says):
+    with pytest.raises(kind, match=re.escape(says)):
+        RatioOfUniforms(formula, **options)
