@@ -5,10 +5,11 @@ import pytest
 from scipy import stats
 
 from sampler_cli.density import make_density
+from sampler_cli.methods.metropolis.constraints import space_for
 from sampler_cli.methods.metropolis.fitting import proposal_from, refitted
 from sampler_cli.methods.metropolis.kernels import Glide, Jump, Kernel, NormalWalk, SurveyJump, UniformJump, Walk
 from sampler_cli.methods.metropolis.mixture import Mixture
-from sampler_cli.methods.metropolis.space import Sinh, Space
+from sampler_cli.methods.metropolis.space import Simplex, Sinh, Space
 from sampler_cli.methods.metropolis.target import Target
 from sampler_cli.methods.metropolis.trace import record
 
@@ -111,6 +112,21 @@ def test_the_gradient_through_the_warps():
     differences = [(target.log_at(z + h[:, None]) - target.log_at(z - h[:, None])) / 2e-6 for h in 1e-6 * np.eye(3)]
     assert target.gradient_at(z) == pytest.approx(np.array(differences), abs=1e-6)
     assert SPACE.locate(SPACE.place(z)[0]) == pytest.approx(z)
+
+
+def test_a_simplex_is_read_from_the_formula():
+    density = make_density("x*y**2*sqrt(1-x/2-y)*(x>0)*(y>0)", vars="x,y")
+    target, z = Target(density, space_for(density)), np.random.default_rng(1).normal(size=(2, 20))
+    shares = np.exp(np.vstack([z, np.zeros(20)])) / (1 + np.exp(z).sum(0))
+    assert target.space.place(z)[0] == pytest.approx(shares[:2] * [[2], [1]])
+    assert target.log_at(z) == pytest.approx(np.log(4) + [2, 3, 1.5] @ np.log(shares))
+    assert target.gradient_at(z) == pytest.approx([[2], [3]] - 6.5 * shares[:2])
+    assert target.space.locate(target.space.place(z)[0]) == pytest.approx(z)
+
+
+@pytest.mark.parametrize("formula", ["1+(x+y<1)", "x+y>1", "1-x-y", "(x+y<1)|(x>0.9)"])
+def test_a_plane_that_does_not_end_the_support_is_no_simplex(formula):
+    assert not space_for(make_density(formula, vars="x,y", domain=["x=0:1", "y=0:1"])).rows_under(Simplex).any()
 
 
 def test_the_mixture_against_scipy():

@@ -66,8 +66,8 @@ TARGETS = {
     "heavy tails": (density("(1+abs(x))**-1.2/(1+y**2)"), {"abs(x)": stats.lomax(0.2), "y": stats.cauchy()}),
     "inner pole": (density("exp(-hypot(x,y))/hypot(x,y)**1.5"), {"np.hypot(x,y)": stats.gamma(0.5)}),
     "Dirichlet with poles": (
-        density("x**-0.5*y**2*(1-x-y)**-0.5*(x+y<1)", domain=["x=0:1", "y=0:1"]),
-        {"x": stats.beta(0.5, 3.5), "1-x-y": stats.beta(0.5, 3.5)},
+        density("x**-0.5*y**2*(1-x-y)**-0.7*(x+y<1)", domain=["x=0:1", "y=0:1"]),
+        {"x": stats.beta(0.5, 3.3), "1-x-y": stats.beta(0.3, 3.5)},
     ),
     "thin ridge": (log_density("-(x-y)**2/2e-12-(x+y)**2/2"), {"x-y": stats.norm(0, 1e-6), "x+y": stats.norm()}),
     "winding ridge": (log_density("-x**2/8-(y-2*sin(2*x))**2/0.18"), {"x": stats.norm(0, 2)}),

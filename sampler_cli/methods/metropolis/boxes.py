@@ -8,6 +8,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.density import Flag
+from sampler_cli.methods.metropolis.constraints import has_edges
 from sampler_cli.methods.metropolis.target import Target
 
 FURTHEST = 1e30
@@ -35,8 +36,7 @@ def promising_points(target: Target, rng: np.random.Generator, empty_handed: boo
     seen: list[Array] = []
     beam, best_mass, found = target.affordable(2e4, 3, 96), -np.inf, not empty_handed
     operations = min(target.cost, 30 * size)
-    has_edges = not (density.form.sign.is_number and density.form.real.is_number)
-    rounds = min(ROUNDS_PER_VARIABLE * size, PATIENCE // operations) if has_edges or size <= MOST_SMOOTH else 0
+    rounds = min(ROUNDS_PER_VARIABLE * size, PATIENCE // operations) if has_edges(density) or size <= MOST_SMOOTH else 0
     for round_ in range(PATIENCE_IF_EMPTY // operations):
         middles = _cuts(new[0], new[1], rng.uniform(0.4, 0.6, new[0].shape))  # off centre, where poles like to sit
         log, (low, high, flags) = density.log_at(*middles), density.over_boxes(*new)

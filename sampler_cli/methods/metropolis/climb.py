@@ -123,5 +123,7 @@ def measured(landscape: Landscape, places: Places) -> Places:
         if not len(active):
             break
     lengths[active[~growing[active]]] = 0.0  # a cliff, or a pole
-    lengths = (lengths / np.sqrt(factors)).reshape(count, 2, size).mean(1)
+    # Floats cannot measure a width that is finer than they are, so there the curvature stands.
+    measurable = (np.abs(axes) > 16 * np.spacing(np.abs(places.centres.T[:, owners]))).any(0)
+    lengths = np.where(measurable, lengths / np.sqrt(factors), 1.0).reshape(count, 2, size).mean(1)
     return places._replace(roots=places.roots * lengths[:, None])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import EPS, Array
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.methods.metropolis.mixture import Mixture
 from sampler_cli.methods.metropolis.target import Target
@@ -67,6 +67,8 @@ def reject_infinite_integral(target: Target, z: Array) -> None:
     that tail is beside the peak. No chain need ever find it.
     """
     density, x = target.density, target.space.place(z[:, : target.affordable(1e6, 3, 8)])[0]
+    # Chains in a neck narrower than floats would stand on a line such as x = y, of which nothing follows.
+    x = np.clip(x * (1 + 16 * EPS * np.arange(len(x))[:, None]), target.space.lo, target.space.hi)
     rays = _rays(density.domain)
     carried = np.stack([ray.carried(x) for ray in rays], axis=1)
     logs = density.log_at(*carried[:, :, :2].reshape(len(x), -1)).reshape(len(rays), 2, -1)

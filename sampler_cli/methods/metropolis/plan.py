@@ -14,8 +14,9 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array
 from sampler_cli.density import Density
-from sampler_cli.errors import Declined
+from sampler_cli.errors import BadInput, Declined
 from sampler_cli.methods.metropolis.choices import Choices
+from sampler_cli.methods.metropolis.constraints import space_for
 from sampler_cli.methods.metropolis.fitting import proposal_from
 from sampler_cli.methods.metropolis.gate import agrees
 from sampler_cli.methods.metropolis.kernels import Kernel, Move, NormalWalk, SurveyJump, UniformJump, Walk
@@ -60,7 +61,7 @@ def make_plan(
     if survey:
         pilot, plan = _from_survey(Target(density, Space.plain(density.domain), jobs), survey, rng, watch, n)
     else:
-        pilot, plan = _from_search(Target(density, Space.opened(density.domain), jobs), choices, rng, watch, n)
+        pilot, plan = _from_search(Target(density, space_for(density), jobs), choices, rng, watch, n)
     if choices.uniform or choices.walk_only or choices.step is not None:
         pilot = _with_own_moves(pilot, choices)
     if not hasattr(pilot, "verdict") or (choices.thin or math.inf) < pilot.thin:
@@ -76,7 +77,7 @@ def make_plan(
     if choices.start is None:
         plan.starts = _starts_from(pilot, count)
     else:
-        plan.starts = np.repeat(pilot.kernel.target.space.locate(choices.start[:, None]), count, axis=1)
+        plan.starts = np.repeat(_located(pilot.kernel.target, choices.start), count, axis=1)
         _allow_for_start(plan, pilot, choices, n)
     return plan
 
@@ -92,7 +93,7 @@ def _from_survey(target: Target, survey: Distribution, rng: Generator, watch: Wa
 
 def _from_search(target: Target, choices: Choices, rng: Generator, watch: Watcher, n: int) -> tuple[Pilot, Plan]:
     watch("searching for peaks")
-    hints = np.empty((target.size, 0)) if choices.start is None else target.space.locate(choices.start[:, None])
+    hints = np.empty((target.size, 0)) if choices.start is None else _located(target, choices.start)
     peaks = find_peaks(target, rng, hints)
     pilot = WarmUp(target, peaks.places, rng, watch, n)
     pilot.converge()
@@ -133,6 +134,13 @@ def _mend(pilot: Pilot, choices: Choices) -> str:
         f"Check that the integral is finite; try a --domain for {name}, or variables that depend less on each other "
         "(in a hierarchical model, the non-centred form). --thin gives the chain as it is."
     )
+
+
+def _located(target: Target, start: Array) -> Array:
+    z = target.space.locate(start[:, None])
+    if not np.isfinite(target.log_at(z)[0]):
+        raise BadInput("the start lies on the very edge of the support.\nGive a --start inside it, or leave it out.")
+    return z
 
 
 def _chain_count(n: int, most: int) -> int:

@@ -15,7 +15,7 @@ from sampler_cli.errors import BadInput
 from sampler_cli.methods.metropolis.boxes import promising_points
 from sampler_cli.methods.metropolis.climb import Landscape, Places, climb, joined, measured
 from sampler_cli.methods.metropolis.mixture import Mixture
-from sampler_cli.methods.metropolis.space import Exponential, Logistic
+from sampler_cli.methods.metropolis.space import Exponential, Logistic, Simplex
 from sampler_cli.methods.metropolis.target import MEANINGLESS, Target
 from sampler_cli.methods.metropolis.terms import SingleTerms
 
@@ -110,7 +110,7 @@ def _probes(target: Target, rng: Generator, count: int) -> Array:
     z = np.where(kind % 4 == 1, signs * (np.abs(z) + rng.random(count)), z)
     z = np.where(rng.random(count) < 0.25, np.sort(z, axis=0) * signs, z)
     magnitudes = np.where(kind == 7, rng.uniform(-3, 6, z.shape), np.where(kind < 3, 0.0, rng.normal(0.5, 2, count)))
-    opened = target.space.rows_under(Exponential, Logistic)[:, None]
+    opened = target.space.rows_under(Exponential, Logistic, Simplex)[:, None]
     return np.asarray(np.where(opened, z + signs * 2 * magnitudes, z * 10**magnitudes))
 
 

@@ -23,10 +23,10 @@ class Warp(Protocol):
     def rows(self) -> Array: ...
 
     def forward(self, z: Array) -> tuple[Array, Array]:
-        """The value, and the log of the size of its slope."""
+        """The value, and rows that add up to the log of the Jacobian."""
 
-    def slopes(self, z: Array) -> tuple[Array, Array | float]:
-        """The derivatives of those two."""
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        """From the gradient of a log density at the value, that of the log density of z."""
 
     def back(self, x: Array) -> Array: ...
 
@@ -40,8 +40,8 @@ class Exponential:
     def forward(self, z: Array) -> tuple[Array, Array]:
         return self.end + self.side * np.exp(z), z
 
-    def slopes(self, z: Array) -> tuple[Array, float]:
-        return self.side * np.exp(z), 1.0
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        return np.asarray(gradient * self.side * np.exp(z) + 1)
 
     def back(self, x: Array) -> Array:
         return np.asarray(np.log(np.abs(x - self.end)))
@@ -58,11 +58,38 @@ class Logistic:
         inset = width * odds / (1 + odds)  # from the nearer end, to keep the digits there
         return np.where(z < 0, self.lo + inset, self.hi - inset), np.log(width) - np.abs(z) - 2 * np.log1p(odds)
 
-    def slopes(self, z: Array) -> tuple[Array, Array]:
-        return (self.hi - self.lo) / (2 + 2 * np.cosh(z)), -np.tanh(z / 2)
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        return np.asarray(gradient * (self.hi - self.lo) / (2 + 2 * np.cosh(z)) - np.tanh(z / 2))
 
     def back(self, x: Array) -> Array:
         return np.asarray(np.log(x - self.lo) - np.log(self.hi - x))
+
+
+@dataclass(frozen=True)
+class Simplex:
+    """Shares (x - corner) / lengths that add up to less than 1. z is the log of each over what is left."""
+
+    rows: Array
+    corner: Array
+    lengths: Array
+
+    def forward(self, z: Array) -> tuple[Array, Array]:
+        logs = self._log_shares(z)
+        return self.corner + self.lengths * np.exp(logs[:-1]), logs + np.log(self.lengths).sum() / len(logs)
+
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        shares, along = np.exp(self._log_shares(z)[:-1]), gradient * self.lengths
+        return np.asarray(shares * (along - (shares * along).sum(0) - len(z) - 1) + 1)
+
+    def back(self, x: Array) -> Array:
+        shares = (x - self.corner) / self.lengths
+        return np.asarray(np.log(shares) - np.log(1 - shares.sum(0)))
+
+    @staticmethod
+    def _log_shares(z: Array) -> Array:
+        logs = np.vstack([z, np.zeros(z.shape[1])])
+        logs -= logs.max(0)
+        return np.asarray(logs - np.log(np.exp(logs).sum(0)))
 
 
 @dataclass(frozen=True)
@@ -74,8 +101,8 @@ class Sinh:
     def forward(self, z: Array) -> tuple[Array, Array]:
         return self.centre + self.scale * np.sinh(z), np.log(self.scale * np.cosh(z))
 
-    def slopes(self, z: Array) -> tuple[Array, Array]:
-        return self.scale * np.cosh(z), np.tanh(z)
+    def pull_back(self, z: Array, gradient: Array) -> Array:
+        return np.asarray(gradient * self.scale * np.cosh(z) + np.tanh(z))
 
     def back(self, x: Array) -> Array:
         return np.asarray(np.arcsinh((x - self.centre) / self.scale))
@@ -94,14 +121,17 @@ class Space:
         return cls(np.nextafter(lo, hi), np.nextafter(hi, lo))
 
     @classmethod
-    def opened(cls, domain: Sequence[tuple[float, float]]) -> Self:
+    def opened(cls, domain: Sequence[tuple[float, float]], simplexes: Sequence[Simplex] = ()) -> Self:
         lo, hi = np.array(domain, dtype=float).T[..., None]
         ends = (np.isfinite(lo) * 1 + np.isfinite(hi)) * ((lo > -REMOTE_END) | (hi < REMOTE_END))
+        for simplex in simplexes:
+            ends[simplex.rows] = 0
         one, two = np.flatnonzero(ends == 1), np.flatnonzero(ends == 2)
         above = np.isfinite(lo[one])
         warps: list[Warp] = [
             Exponential(one, np.where(above, lo[one], hi[one]), np.where(above, 1.0, -1.0)),
             Logistic(two, lo[two], hi[two]),
+            *simplexes,
         ]
         return replace(cls.plain(domain), warps=tuple(warp for warp in warps if len(warp.rows)))
 
@@ -132,8 +162,8 @@ class Space:
         """From the gradient of log f in x, that of log f plus the log of the Jacobian in z. Overwrites it."""
         inner, steps = z.copy(), []
         for warp in self.warps:
-            steps.append((warp.rows, *warp.slopes(inner[warp.rows])))
+            steps.append((warp, inner[warp.rows]))
             inner[warp.rows] = warp.forward(inner[warp.rows])[0]
-        for rows, slope, jacobian_slope in reversed(steps):
-            gradient[rows] = gradient[rows] * slope + jacobian_slope
+        for warp, source in reversed(steps):
+            gradient[warp.rows] = warp.pull_back(source, gradient[warp.rows])
         return gradient

@@ -32,6 +32,8 @@ GOOD_THIN, GOOD_WAIT = 2.5, 0.15
 PATIENCE, GAIN_FACTOR, LEAST_GAIN = 2, 1.06, 0.005
 # Where jumps are accepted less often than this, or rows are further apart, gradients may be worth their cost.
 POOR_RATE, POOR_THIN = 0.3, 8.0
+# Slowness is the worst of several noisy measures, and too high by about this over the root of the number of chains.
+SLOWNESS_NOISE = 6.0
 # With fewer independent points than this for each parameter, more components would fit the noise.
 POINTS_PER_PARAMETER = 6
 # The components that splitting may lead to at first, and the most that there can be times the number of variables.
@@ -80,7 +82,8 @@ class WarmUp(Pilot):
     def _attempt(self) -> bool:
         if not self._is_good():
             self._tune()
-        self.thin = max(1, math.ceil(self._spacing * min(self.trace.slowness, POOR_THIN) - 0.2))
+        noise = SLOWNESS_NOISE / math.sqrt(len(self.chains.log))
+        self.thin = max(1, math.ceil(self._spacing * min(self.trace.slowness, POOR_THIN) - noise))
         if self._passes():
             return True
         if self.trace.rates[0] > POOR_RATE:  # the trial has shown rare places that short rounds miss
