@@ -213,9 +213,46 @@ def test_one_density_serves_several_threads():
 
 
 PIECES = [
-    *"x y 2 0.5 e pi + - * / ^ ( ) [ ] | ! < == & ~ , ² √ ? : = @ if else not exp( max( gamma dnorm( .".split(),
+    *[
+        "x",
+        "y",
+        "2",
+        "0.5",
+        "e",
+        "pi",
+        "+",
+        "-",
+        "*",
+        "/",
+        "^",
+        "(",
+        ")",
+        "[",
+        "]",
+        "|",
+        "!",
+        "<",
+        "==",
+        "&",
+        "~",
+        ",",
+        "²",
+        "√",
+        "?",
+        ":",
+        "=",
+        "@",
+        "if",
+        "else",
+        "not",
+        "exp(",
+        "max(",
+        "gamma",
+        "dnorm(",
+        ".",
+    ],
     " ",
-]  # noqa: SIM905
+]
 
 
 @settings(max_examples=1500, derandomize=True, deadline=None, database=None)
