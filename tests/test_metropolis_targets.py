@@ -171,6 +171,16 @@ def test_refusals(request_, says):
         Metropolis(**request_).sample(100, seed=1)
 
 
+def test_a_neck_that_chains_cannot_follow_is_declined(monkeypatch):
+    """In the centred eight schools, chains mix well everywhere except in the last 1% of the mass, near tau = 0."""
+    monkeypatch.setattr(pilot, "BUDGET", 3e9)
+    schools = zip(names(8), [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18], strict=True)
+    terms = "".join(f"-({x}-mu)**2/(2*tau**2)-({y}-{x})**2/{2 * s**2}" for x, y, s in schools)
+    centred = log_density("-mu**2/50-log(1+tau**2/25)-8*log(tau)" + terms, ["mu", "tau", *names(8)], domain="tau=0:")
+    with pytest.raises(Declined, match="non-centred"):
+        Metropolis(**centred).sample(100, seed=1)
+
+
 def test_the_gate_stays_shut_when_the_budget_runs_out(monkeypatch):
     monkeypatch.setattr(pilot, "BUDGET", 2e8)
     monkeypatch.setattr(pilot, "FEWEST_SWEEPS", 0)

@@ -4,7 +4,9 @@ Needs: a density in up to 200 variables. Costs: a warm-up of some hundred thousa
 Fails: by declining, when a pilot run does not mix. In several variables, a peak that no search finds is missed.
 Sources: Hastings (1970); Tierney (1994) for mixing kernels; Vehtari et al. (2021) for the diagnostics.
 
-    choices -> search (boxes, terms, climb) -> warmup (fitting, limits) -> pilot (gate) -> plan -> run
+`sampler` reads the `choices`, makes a `plan` and starts a `run`. In several variables the plan goes by way of
+
+    constraints -> search (boxes, terms, climb) -> warmup (fitting, tails, limits) -> pilot (trace, gate)
 
 All of them move chains with `kernels`, which see the density through `target` and `space`.
 """

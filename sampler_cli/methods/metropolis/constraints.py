@@ -72,7 +72,8 @@ def _vanishes(density: Density, domain: Array, tests: list[Node], point: Array) 
     for node in tree.in_order(roots):
         if node not in known:
             known[node] = node.op(*(known[arg] for arg in node.args)) if node.op else node
-    sign, real = Bounds([known[root] for root in roots], density.names)(*map(Interval, domain[:, :1], domain[:, 1:]))
+    inside = Space.plain(domain.tolist())
+    sign, real = Bounds([known[root] for root in roots], density.names)(*map(Interval, inside.lo, inside.hi))
     return bool(real.hi[0] == 0 or (sign.lo[0] == sign.hi[0] == 0))
 
 

@@ -1,25 +1,33 @@
 """The gate: are the rows of these chains as good as independent draws? It judges a pilot run, with tuning frozen."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import Mixing
-from sampler_cli.methods.metropolis.trace import LEVELS, MOST_DRIFT, Trace, slowness_at
+from sampler_cli.methods.metropolis.trace import LEVELS, LOG_DENSITY, MOST_DRIFT, Trace, slowness_at
 
 MOST_R_HAT = 1.01
 # Effective draws per row. The promise is a half, and the rest is margin for the pilot's own noise.
 LEAST_EFFICIENCY = 0.7
 # A chain is stuck if it spends the whole pilot in a part of the range that holds only this share of the draws.
 OUTSKIRTS = 0.01
+# The share of the mass from which chains may fail to return within this many rows.
+MOST_STRANDED, RETURN_DRAWS = 5e-5, 16
 
 
 class Verdict(NamedTuple):
     fault: str  # empty if the chains pass
     culprit: str
-    slowness: float  # the factor by which rows should be further apart
+    slowness: float  # the factor by which rows should be further apart; infinite if no spacing would do
     stuck: Array  # the numbers of such chains
+
+
+NARROW_NECK = Verdict(
+    "the density rises into a neck or pole narrower than the chains can follow", LOG_DENSITY, math.inf, np.empty(0, int)
+)
 
 
 def judge(trace: Trace) -> Verdict:
@@ -49,6 +57,18 @@ def judge(trace: Trace) -> Verdict:
     return Verdict("", "", slowness, all_stuck)
 
 
+def judge_return(scouts: Trace, shares: Array, pilot: Trace) -> Verdict | None:
+    """The fault, if chains that were led far into the tails do not come back. Each stands for a share of the mass.
+
+    A place that is slow to leave is as slow to enter, so the pilot may never have been there.
+    """
+    stuck = {name: _stuck(draws, pilot.watched[name]) for name, draws in scouts.watched.items()}
+    if shares[np.any(list(stuck.values()), axis=0)].sum() <= MOST_STRANDED:
+        return None
+    name = max(stuck, key=lambda name: shares[stuck[name]].sum())
+    return Verdict(f"chains that reach the far tail of {name} get stuck there", name, math.inf, np.empty(0, dtype=int))
+
+
 def agrees(trace: Trace, reference: Trace) -> bool:
     """Whether chains at their last draw are distributed as the reference is, as far as their number can show."""
     for name, draws in reference.watched.items():
@@ -59,6 +79,6 @@ def agrees(trace: Trace, reference: Trace) -> bool:
     return True
 
 
-def _stuck(draws: Array) -> Array:
-    lo, hi = np.quantile(draws, [OUTSKIRTS, 1 - OUTSKIRTS])
+def _stuck(draws: Array, reference: Array | None = None) -> Array:
+    lo, hi = np.quantile(draws if reference is None else reference, [OUTSKIRTS, 1 - OUTSKIRTS])
     return np.asarray((draws < lo).all(1) | (draws > hi).all(1))

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 from numpy.random import Generator
 
 from sampler_cli.arrays import Array
+from sampler_cli.methods.metropolis.climb import Places
 from sampler_cli.methods.metropolis.gate import Verdict, judge
 from sampler_cli.methods.metropolis.kernels import Kernel
+from sampler_cli.methods.metropolis.mixture import transform
 from sampler_cli.methods.metropolis.target import Target
 from sampler_cli.methods.metropolis.trace import Trace, record
 
@@ -19,6 +22,7 @@ FEWEST_DRAWS, PILOT_SHARE, MOST_VALUES = 32, 0.1, 1e6
 NEAR_MISS, LEEWAY = 2.5, 2.5
 # A short pilot cannot measure a long memory, so the spacing grows by at most this factor at a time.
 FASTEST_GROWTH = 4.0
+MOST_RETREATS = 30
 
 Watcher = Callable[[str], None]
 
@@ -26,6 +30,20 @@ Watcher = Callable[[str], None]
 def population(target: Target) -> int:
     """Enough chains to fit a covariance and fill NumPy's loops; fewer when each point is dear."""
     return target.affordable(2e7, min(1024, max(64, 16 * target.size)), 1024)
+
+
+def scatter(target: Target, peaks: Places, rng: Generator) -> Array:
+    """An equal share of the chains around each peak, drawn closer for as long as they fall off it."""
+    homes = np.arange(max(population(target), 2 * len(peaks.log))) % len(peaks.log)
+    z, pending = peaks.centres.T[:, homes], np.arange(len(homes))
+    for scale in 0.7 ** np.arange(MOST_RETREATS):
+        offsets = transform(peaks.roots, homes[pending], rng.standard_normal((target.size, len(pending))))
+        tried = z[:, pending] + scale * offsets
+        sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10  # far below any normal draw
+        z[:, pending[sound]], pending = tried[:, sound], pending[~sound]
+        if not len(pending):
+            break
+    return z
 
 
 class Pilot:
@@ -68,7 +86,9 @@ class Pilot:
         return self.verdict.slowness < NEAR_MISS and not len(self.verdict.stuck)
 
     def widen(self, most: float = math.inf) -> bool:
-        """Space the rows further apart, after a failed trial. False if the budget would not cover another."""
+        """Space the rows further apart, after a failed trial. False if that would not help, or would cost too much."""
+        if math.isinf(self.verdict.slowness):
+            return False
         wanted = math.ceil(self.thin * min(max(self.verdict.slowness, 1.25), FASTEST_GROWTH))
         thin = int(min(wanted, most))
         if thin == self.thin or not self.can_afford(self.draws * thin, LEEWAY if self.nearly_passed else 1.0):

@@ -28,6 +28,8 @@ NEGLIGIBLE = 20.0
 SAME_PEAK = 2.0
 # So many places that are roomier than their summits are kept beside the peaks.
 MOST_SLOPES = 3
+# At a smooth peak, the summit is less than this many times as far above the draws as they are spread.
+NECK = 1.5
 # By how much log f must exceed what the known peaks explain, for a point to be worth a climb.
 SURPRISE = 3.0
 # Where to look for a dip this deep, as fractions of the way from a place to each of the heaviest few peaks.
@@ -97,6 +99,12 @@ def peaks_above(target: Target, starts: Array) -> Places:
     # Curvature can put the width of a flat top at anything, so only coinciding summits are merged before measuring.
     places = joined(_distinct(summits, radius=0.1), slopes)
     return _heaviest(target, _sound(target, measured(whole, places)))
+
+
+def has_neck(target: Target, z: Array, log: Array) -> bool:
+    """Whether log f goes on rising far above the highest of these draws, as at a pole or in the neck of a funnel."""
+    summits = climb(_Whole(target), z[:, [log.argmax()]])[0]
+    return bool((summits.log - log.max() > NECK * (log.max() - np.median(log)) + target.size / 2).any())
 
 
 def _ordinary(target: Target, rng: Generator, count: int) -> Array:

@@ -1,5 +1,6 @@
-"""Noticing heavy tails, and changing coordinates so that they become light."""
+"""Tails in warm-up: raising them so that chains explore them, and changing coordinates to make heavy ones light."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,54 @@ from sampler_cli.methods.metropolis.trace import Trace
 HEAVY = 10.0
 # Chains that are still spreading out have stragglers, so it then takes more.
 HEAVY_IF_DRIFTING = 100.0
+# A raised tail falls more slowly by this share, for this many e-folds. The limit keeps the integral finite.
+LIFT, LIFT_DEPTH = 0.85, 9.0
+# A tail begins at the first of these shares, and its rate of decay is measured from there to the second.
+TAIL_START, TAIL_MARK = 0.2, 0.05
+
+
+class Lift:
+    """An addition to log f that grows with the depth in any tail: of a variable, or of log f itself.
+
+    With `neck`, only the upper tail of log f is raised, which is where a pole or the neck of a funnel lies.
+    """
+
+    def __init__(self, trace: Trace, neck: bool) -> None:
+        levels = [[TAIL_START, 1 - TAIL_START], [TAIL_MARK, 1 - TAIL_MARK]]
+        self._starts, marks = np.quantile(np.vstack([trace.points, trace.log.ravel()]), levels, axis=1)[..., None]
+        self._rates = np.where(marks != self._starts, math.log(TAIL_START / TAIL_MARK) / (marks - self._starts), 0.0)
+        if neck:
+            self._rates[0] = self._rates[1, :-1] = 0.0
+
+    def depths(self, z: Array, log: Array) -> Array:
+        """In e-folds of the tail."""
+        return np.asarray(np.fmax.reduce((np.vstack([z, log]) - self._starts) * self._rates, axis=(0, 1), initial=0.0))
+
+    def __call__(self, z: Array, log: Array) -> Array:
+        return LIFT * np.fmin(self.depths(z, log), LIFT_DEPTH)
+
+
+class Scouts:
+    """A stretch of chains under a lift, weighted to stand for the true target."""
+
+    def __init__(self, lifted: Trace, log: Array) -> None:
+        """`log` is the true log f at the points."""
+        self.z, self._log = lifted.points.copy(), log
+        self._weights = np.exp(np.fmin(log.reshape(lifted.log.shape) - lifted.log, 0.0))
+        self._weights /= self._weights.sum()
+
+    def reach(self, lift: Lift) -> float:
+        """The depth that a fair number of them have attained."""
+        return float(np.quantile(lift.depths(self.z, self._log), 0.99))
+
+    def resampled(self, rng: np.random.Generator, count: int) -> Array:
+        return self.z[:, rng.choice(self._weights.size, count, p=self._weights.ravel())]
+
+    def furthest(self) -> tuple[Array, Array]:
+        """Where the chains that went furthest ended up, and the share of the mass that each stands for."""
+        shares = self._weights[:, -1] / self._weights[:, -1].sum()
+        chosen = np.argsort(shares, kind="stable")[: len(shares) // 2]
+        return self.z.reshape(len(self.z), len(shares), -1)[:, chosen, -1], shares[chosen]
 
 
 def warp_for_heavy_tails(trace: Trace, peaks: Mixture) -> Sinh | None:

@@ -16,8 +16,6 @@ WORTH_THREADS = 3e6
 MEANINGLESS = 0.1
 # No chain accepts a point this far, in log f, below the lowest that any has visited.
 OUT_OF_REACH = 30.0
-# Raised tails fall more slowly by this share, down to this depth. The limit keeps the integral finite.
-LIFT, LIFT_DEPTH = 0.7, 10.0
 
 
 class Target:
@@ -28,7 +26,7 @@ class Target:
         self.cost = 1 + sum(max(1, node.rows) for node in tree.in_order([density.form.log]) if node.op)
         self.evaluations = 0
         self.unknowns = 0  # evaluations that may have mattered, and that floats could not settle
-        self.lift_below: float | None = None  # during warm-up only: a level of log f below which the tails are raised
+        self.lift: Callable[[Array, Array], Array] | None = None  # in warm-up only: an addition, given z and log f
         self._trusted: tuple[Array, Array, float] | None = None
 
     def affordable(self, operations: float, fewest: int, most: int) -> int:
@@ -58,7 +56,7 @@ class Target:
                 log[doubtful] = np.where(known, np.fmin(np.fmax(log[doubtful], low), high), -np.inf)
                 self.unknowns += int(np.count_nonzero(~known & (high > floor)))
         log = np.where(log < np.inf, log, -np.inf)
-        return log if self.lift_below is None else log + LIFT * np.clip(self.lift_below - log, 0.0, LIFT_DEPTH)
+        return log + self.lift(z, log) if self.lift else log
 
     def gradient_at(self, z: Array) -> Array:
         """The gradient of `log_at`, with zeros where it has no value."""

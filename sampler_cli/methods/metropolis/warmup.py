@@ -10,20 +10,20 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from sampler_cli.arrays import Array
 from sampler_cli.methods.metropolis.climb import Places
 from sampler_cli.methods.metropolis.fitting import parameters, proposal_from, refitted, split
+from sampler_cli.methods.metropolis.gate import NARROW_NECK, RETURN_DRAWS, Verdict, judge_return
 from sampler_cli.methods.metropolis.kernels import Glide, Jump, Kernel, LocalMove, Walk
 from sampler_cli.methods.metropolis.limits import lost_to_rounding, reject_beyond_floats, reject_infinite_integral
 from sampler_cli.methods.metropolis.mixture import Mixture, transform
-from sampler_cli.methods.metropolis.pilot import Pilot, Watcher, population
-from sampler_cli.methods.metropolis.search import peaks_above
-from sampler_cli.methods.metropolis.tails import carried_back, warp_for_heavy_tails
+from sampler_cli.methods.metropolis.pilot import Pilot, Watcher, scatter
+from sampler_cli.methods.metropolis.search import has_neck, peaks_above
+from sampler_cli.methods.metropolis.tails import Lift, Scouts, carried_back, warp_for_heavy_tails
 from sampler_cli.methods.metropolis.target import Target
-from sampler_cli.methods.metropolis.trace import Trace
+from sampler_cli.methods.metropolis.trace import Trace, record
 
 ROUND_DRAWS = 8
-MOST_ROUNDS, MOST_LIFTED_ROUNDS = 30, 14
+MOST_ROUNDS, ROUNDS_IN_TAILS, ROUNDS_IN_NECK = 30, 16, 40
 # A refit takes about as long as this many sweeps.
 FIT_SWEEPS = 30
 # Rows this few sweeps apart, and this little lingering, need no better mixture.
@@ -40,8 +40,10 @@ POINTS_PER_PARAMETER = 6
 FIRST_COMPONENTS, MOST_CENTRE_VALUES = 48, 640
 # More peaks than this are likely to be one ridge, or too many to glide in the shape of each.
 FEW_PEAKS = 8
-# In more variables, the tails are too roomy for a mixture to cover.
-FEW_VARIABLES = 5
+# In more than a few variables the tails are too roomy for a mixture to cover; in many, even for scouts to test.
+FEW_VARIABLES, MANY_VARIABLES = 5, 20
+# The e-folds of a neck that exploring aims at, and that the gate demands. What lies deeper is 0.05% of the mass.
+NECK_AIM, NECK_DEPTH = 8.0, 6.0
 # A component has settled on its peak when its log volume grows by less than this in a round.
 SETTLED = 0.2
 # The share of evaluations that floats may fail to settle.
@@ -55,9 +57,10 @@ class WarmUp(Pilot):
         self.peaks = Mixture.of(peaks.centres, peaks.roots)
         self.fit = self.peaks[: self._most_components]
         self._walk = Walk(2 / math.sqrt(target.size))
+        self._scouts: Scouts | None = None
         self._spacing = 1  # sweeps between the draws of a round
         kernel = Kernel(target, [self._walk], proposal_from(self.fit))
-        super().__init__(kernel, _scatter(target, peaks, rng), rng, watch, rows)
+        super().__init__(kernel, scatter(target, peaks, rng), rng, watch, rows)
 
     def converge(self) -> None:
         """Tune and test by turns, until the gate opens or the budget is spent. `verdict` says which."""
@@ -66,9 +69,6 @@ class WarmUp(Pilot):
             self._settle()
         self.kernel.moves.insert(0, Jump())
         self._catch_up()
-        if self.target.size <= FEW_VARIABLES and not self._is_good():
-            self._tune(rounds=2, may_glide=False)
-            self._explore_tails()
         while not self._attempt():  # each one spends some of the budget
             self._spacing = max(2 * self._spacing, self.thin // 4)
             if not self.can_afford(self._spacing * (4 * self.draws + 3 * ROUND_DRAWS)):
@@ -80,6 +80,11 @@ class WarmUp(Pilot):
         reject_infinite_integral(self.target, self.chains.z)
 
     def _attempt(self) -> bool:
+        if self._spacing > 1 or not self._is_good():
+            many = self.target.size > MANY_VARIABLES
+            self._tune(rounds=1 if many else max(2, self.target.size // 2), may_glide=many)
+            if (neck := self._has_neck()) or not many:
+                self._explore_tails(neck)
         if not self._is_good():
             self._tune()
         noise = SLOWNESS_NOISE / math.sqrt(len(self.chains.log))
@@ -99,14 +104,30 @@ class WarmUp(Pilot):
         reject_beyond_floats(self.target, self.fit, self.trace.points)
         if self.target.unknowns > MOST_UNKNOWN * self.target.evaluations:
             raise lost_to_rounding(self.target, self.chains.z[:, np.abs(self.chains.z).max(0).argmax()])
-        return passed
+        if passed:
+            self.verdict = self._judge_tails() or self.verdict
+        return not self.verdict.fault
+
+    def _has_neck(self) -> bool:
+        return has_neck(self.target, self.trace.points, self.trace.log.ravel())
+
+    def _judge_tails(self) -> Verdict | None:
+        """See that scouts have been far enough into any neck, and that those that went furthest come back."""
+        scouts = self._scouts
+        if self._has_neck() and not (scouts and scouts.reach(Lift(self.trace, neck=True)) > NECK_DEPTH):
+            return NARROW_NECK
+        if not scouts:
+            return None
+        z, shares = scouts.furthest()
+        trace = record(self.kernel, self.kernel.at(z), self.rng, RETURN_DRAWS, self.thin)[1]
+        return judge_return(trace, shares, self.trace)
 
     def _round(self) -> Trace:
         self.target.trust(self.chains.z, self.chains.log)
         return self.run(ROUND_DRAWS, self._spacing, tune=True)
 
     def _is_good(self) -> bool:
-        lingers = self.kernel.moves[1] is self._walk and self.trace.lingering > GOOD_WAIT
+        lingers = self.kernel.moves[-1] is self._walk and self.trace.lingering > GOOD_WAIT
         return self._spacing * self.trace.slowness < GOOD_THIN and not lingers and not self.trace.drifting
 
     def _adopt(self, fit: Mixture) -> None:
@@ -149,7 +170,7 @@ class WarmUp(Pilot):
             if self._draw_in_tails():
                 best, worthwhile = np.zeros(2), self.fit
             elif may_glide and (self._spacing * trace.slowness > POOR_THIN or trace.rates[0] < POOR_RATE):
-                self._choose_local_move()
+                self._consider_gliding()
                 may_glide = False
             trace = self._round()
             merits = np.array([trace.rates[0], 1 / (self._spacing * trace.slowness + trace.lingering)])
@@ -161,46 +182,55 @@ class WarmUp(Pilot):
             if idle >= PATIENCE or self._is_good() or not self.can_afford(ROUND_DRAWS * self._spacing):
                 break
 
-    def _explore_tails(self) -> None:
-        """Tune for a while with the tails raised, so that components reach places that one draw in 100,000 visits.
+    def _explore_tails(self, neck: bool) -> None:
+        """Tune for a while with the tails raised, so that components reach places that few draws visit.
 
-        Otherwise the far end of a curved ridge stays uncovered, and chains get there too seldom and stay too long.
+        Otherwise the neck of a funnel or the end of a curved ridge stays uncovered. Chains then get there too
+        seldom and stay too long, and a pilot of ordinary length sees neither.
         """
-        self._lift(float(np.median(self.chains.log)))
-        calm = 0
-        for _ in range(MOST_LIFTED_ROUNDS):
-            trace = self._round()
-            calm = calm + 1 if trace.lingering < GOOD_WAIT and not trace.drifting else 0
-            if calm >= PATIENCE or not self.can_afford(ROUND_DRAWS, leeway=0.3):
+        lift, calm = Lift(self.trace, neck), 0
+        rounds = ROUNDS_IN_NECK if neck else ROUNDS_IN_TAILS if self.target.size <= FEW_VARIABLES else PATIENCE
+        for left in reversed(range(rounds)):
+            self._scouts = self._scout(lift)
+            covered = self._scouts.reach(lift) > NECK_AIM if neck else self.trace.lingering < GOOD_WAIT
+            calm = calm + 1 if covered and (neck or not self.trace.drifting) else 0
+            if calm >= PATIENCE or not left or not self.can_afford(FIT_SWEEPS, leeway=0.7):
                 break
-            self._improve(2 * FIRST_COMPONENTS * (trace.lingering > GOOD_WAIT))
-        self._lift(None)
+            self._improve(0 if calm else 2 * FIRST_COMPONENTS * self._spacing)
+        assert self._scouts
+        self.chains = self.kernel.at(self._scouts.resampled(self.rng, len(self.chains.log)))
         self._catch_up()
 
-    def _lift(self, level: float | None) -> None:
-        self.target.lift_below = level
+    def _scout(self, lift: Lift) -> Scouts:
+        self.target.lift = lift
         self.chains = self.kernel.at(self.chains.z)
+        self._round()
+        self.target.lift = None
+        return Scouts(self.trace, self.target.log_at(self.trace.points))
 
     def _draw_in_tails(self) -> bool:
         """Whether any variable has newly shown heavy tails, and has had its coordinate changed for that."""
         space = self.target.space
         if not (warp := warp_for_heavy_tails(self.trace, self.peaks[:FEW_PEAKS])):
             return False
+        if self._scouts:
+            self._scouts.z[warp.rows] = warp.back(self._scouts.z[warp.rows])
         self.target.space = replace(space, warps=(warp, *space.warps))
         z = self.chains.z.copy()
         z[warp.rows] = warp.back(z[warp.rows])
         self.chains = self.chains._replace(z=z, log=self.chains.log + warp.forward(z[warp.rows])[1].sum(0))
-        self.peaks, self.kernel.moves[1] = carried_back(warp, self.peaks), self._walk
+        self.peaks, self.kernel.moves[2:] = carried_back(warp, self.peaks), []
         self._adopt(carried_back(warp, self.fit))
         self._round()
         return True
 
-    def _choose_local_move(self) -> None:
-        """Take whichever covers most ground for its cost: the walk, or a glide in one shape or in each peak's."""
+    def _consider_gliding(self) -> None:
+        """Add a glide, in one shape or in each peak's, if it covers more ground for its cost than the walk does."""
         counts = {1, len(self.peaks)} if len(self.peaks) <= FEW_PEAKS else {1}
         step = 0.8 / self.target.size**0.25
         glides = [Glide(step, refitted(self.peaks[:count], self.trace.points)) for count in sorted(counts)]
-        self.kernel.moves[1] = max([self._walk, *glides], key=self._speed)
+        fastest = max([self._walk, *glides], key=self._speed)
+        self.kernel.moves[2:] = [] if fastest is self._walk else [fastest]  # the walk stays: it alone fits into a neck
 
     def _speed(self, move: LocalMove) -> float:
         alone = replace(self.kernel, moves=[Jump(), move])
@@ -220,17 +250,3 @@ class WarmUp(Pilot):
             added = Mixture.of(found.centres, found.roots)[:room]
             self.peaks += added
             self._adopt(self.fit + added.weighted(self.fit.weights.mean() / 10))
-
-
-def _scatter(target: Target, peaks: Places, rng: Generator) -> Array:
-    """An equal share of the chains around each peak, drawn closer for as long as they fall off it."""
-    homes = np.arange(max(population(target), 2 * len(peaks.log))) % len(peaks.log)
-    z, pending = peaks.centres.T[:, homes], np.arange(len(homes))
-    for scale in 0.7 ** np.arange(MOST_ROUNDS):
-        offsets = transform(peaks.roots, homes[pending], rng.standard_normal((target.size, len(pending))))
-        tried = z[:, pending] + scale * offsets
-        sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10  # far below any normal draw
-        z[:, pending[sound]], pending = tried[:, sound], pending[~sound]
-        if not len(pending):
-            break
-    return z
