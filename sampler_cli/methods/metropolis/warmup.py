@@ -135,6 +135,10 @@ class WarmUp(Pilot):
         self.chains = self.kernel.at(self.chains.z, self.chains.log)
 
     def _improve(self, most_components: int = 0) -> None:
+        self._refit(most_components)
+        reject_beyond_floats(self.target, self.fit, self.trace.points)
+
+    def _refit(self, most_components: int) -> None:
         """Refit to the latest stretch, after splitting as far as it has the points for."""
         trace, local = self.trace, self.kernel.moves[-1]
         points, log = trace.points, trace.log.ravel()
@@ -145,7 +149,6 @@ class WarmUp(Pilot):
         if isinstance(local, Glide):
             local.shapes = refitted(local.shapes, points)
         self.spend(FIT_SWEEPS)
-        reject_beyond_floats(self.target, self.fit, points)
 
     def _catch_up(self) -> None:
         """Refit once, after a change of target or of moves."""
@@ -196,7 +199,7 @@ class WarmUp(Pilot):
             calm = calm + 1 if covered and (neck or not self.trace.drifting) else 0
             if calm >= PATIENCE or not left or not self.can_afford(FIT_SWEEPS, leeway=0.7):
                 break
-            self._improve(0 if calm else 2 * FIRST_COMPONENTS * self._spacing)
+            self._refit(0 if calm else 2 * FIRST_COMPONENTS * self._spacing)  # scouts may go beyond floats
         assert self._scouts
         self.chains = self.kernel.at(self._scouts.resampled(self.rng, len(self.chains.log)))
         self._catch_up()
