@@ -31,6 +31,10 @@ class Choices:
     walk_only: bool
     uniform: tuple[float, float] | None
 
+    @property
+    def own_moves(self) -> bool:
+        return bool(self.uniform) or self.walk_only or self.step is not None
+
 
 def read_choices(
     density: Density,

@@ -48,11 +48,17 @@ class Plan:
     modes: Callable[[], list[Mode]]
     warnings: list[str] = field(default_factory=list)
 
+    def heed(self, pilot: Pilot, choices: Choices, mend: str) -> None:
+        if fault := pilot.verdict.fault:
+            self.fall_short(
+                choices, f"a pilot run did not converge: {fault}", f"{mend} --thin gives the chain as it is."
+            )
+
     def fall_short(self, choices: Choices, fault: str, mend: str) -> None:
         """Only --thin asks for the chain as it is."""
         if choices.thin is None:
             raise Declined(f"{fault}.\n{mend}")
-        self.warnings.append(f"{fault}.\nThe rows are not independent draws. Leave out --thin to have that seen to.")
+        self.warnings.append(f"{fault}.\nThe rows are not independent draws; without --thin, they would have to be.")
 
 
 def make_plan(
@@ -62,14 +68,14 @@ def make_plan(
         pilot, plan = _from_survey(Target(density, Space.plain(density.domain), jobs), survey, rng, watch, n)
     else:
         pilot, plan = _from_search(Target(density, space_for(density), jobs), choices, rng, watch, n)
-    if choices.uniform or choices.walk_only or choices.step is not None:
+    if choices.own_moves:
         pilot = _with_own_moves(pilot, choices)
-    if not hasattr(pilot, "verdict") or (choices.thin or math.inf) < pilot.thin:
-        pilot.thin = min(pilot.thin, choices.thin or pilot.thin)
-        while not pilot.trial() and pilot.widen(most=choices.thin or math.inf):
+    widest = choices.thin or math.inf
+    if (survey or choices.own_moves or widest < pilot.thin) and not plan.warnings:  # a kernel or spacing not yet tried
+        pilot.thin = int(min(pilot.thin, widest))
+        while not pilot.trial() and pilot.widen(widest):
             pass
-    if pilot.verdict.fault:
-        plan.fall_short(choices, f"a pilot run did not converge: {pilot.verdict.fault}", _mend(pilot, choices))
+        plan.heed(pilot, choices, "Leave out --proposal and --step." if choices.own_moves else "Try sampler rou.")
     plan.kernel, plan.thin, plan.burn_in = pilot.kernel, choices.thin or pilot.thin, choices.burn_in or 0
     plan.warm_up = max(plan.warm_up, pilot.sweeps)
 
@@ -99,7 +105,14 @@ def _from_search(target: Target, choices: Choices, rng: Generator, watch: Watche
     pilot.converge()
     modes = partial(modes_of_draws, pilot.trace, pilot.fit, pilot.peaks.centres.T)
     plan = Plan(pilot.kernel, pilot.chains.z, 0, 1, pilot.sweeps, modes)
-    if not (peaks.exhausted or pilot.verdict.fault) and (count := len(modes())) > FEW_MODES:
+    name = "the variables" if pilot.verdict.culprit == LOG_DENSITY else pilot.verdict.culprit
+    plan.heed(
+        pilot,
+        choices,
+        f"Check that the integral is finite. Try a --domain for {name}, or variables that depend less on each other "
+        "(in a hierarchical model, the non-centred form).",
+    )
+    if not (peaks.exhausted or plan.warnings) and (count := len(modes())) > FEW_MODES:
         plan.fall_short(
             choices,
             f"the search had found {count} modes and was still finding more, so it did not converge",
@@ -126,16 +139,6 @@ def _with_own_moves(automatic: Pilot, choices: Choices) -> Pilot:
     return pilot
 
 
-def _mend(pilot: Pilot, choices: Choices) -> str:
-    if choices.uniform or choices.walk_only or choices.step is not None:
-        return "Leave out --proposal and --step, or give --thin to take the chain as it is."
-    name = "the variables" if pilot.verdict.culprit == LOG_DENSITY else pilot.verdict.culprit
-    return (
-        f"Check that the integral is finite; try a --domain for {name}, or variables that depend less on each other "
-        "(in a hierarchical model, the non-centred form). --thin gives the chain as it is."
-    )
-
-
 def _located(target: Target, start: Array) -> Array:
     z = target.space.locate(start[:, None])
     if not np.isfinite(target.log_at(z)[0]):
@@ -159,9 +162,9 @@ def _starts_from(pilot: Pilot, count: int) -> Array:
 def _allow_for_start(plan: Plan, pilot: Pilot, choices: Choices, n: int) -> None:
     """Time how long many chains from the user's start take to spread out as the pilot has."""
     crowd = pilot.like_this(pilot.kernel, np.repeat(plan.starts[:, :1], len(pilot.chains.log), axis=1))
-    most = 1000 if plan.warnings else math.inf  # a chain already known to be poor is not worth the whole budget
-    while not agrees(crowd.run(1, max(1, crowd.sweeps // 2)), pilot.trace):
-        if crowd.sweeps > most or not crowd.can_afford(crowd.sweeps // 2):
+    reference = pilot.run(1, 1) if plan.warnings else pilot.trace  # a pilot that was not worth a trial has no trace
+    while not agrees(crowd.run(1, max(1, crowd.sweeps // 2)), reference):
+        if not crowd.can_afford(crowd.sweeps // 2, leeway=0.05 if plan.warnings else 1.0):
             plan.fall_short(choices, "chains from this start did not converge", "Leave out --start.")
             break
     needed = FORGETTING * max(crowd.sweeps, pilot.thin)
