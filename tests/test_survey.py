@@ -34,6 +34,11 @@ CONTINUOUS = {
         mixture((1, stats.norm), (1e-8, stats.norm(0.377, 1e-5))),
     ),
     "end of the floats": ("exp(-((x-1e300)/1e298)**2/2)", None, math.log(1e298 * ROOT_TAU), stats.norm(1e300, 1e298).cdf),
+    "mass at the end of a wide cell": ("exp(-x/2e14)", "0:", math.log(2e14), stats.expon(scale=2e14).cdf),
+    "constant that cancels": ("dnorm(x)*(x>9)/(1-pnorm(9))", None, 0.0, stats.truncnorm(9, np.inf).cdf),
+    "huge constants": ("dt(x,1e15)+dnorm(x,10)", None, math.log(2), mixture((1, stats.norm), (1, stats.norm(10)))),
+    "cancels to zero": ("abs(x+1)+abs(x-1)-2abs(x)", None, math.log(2), stats.triang(0.5, -1, 2).cdf),
+    "negative order": ("exp(-(x+3)/2)*(x/3)^-0.375*iv(-0.75,sqrt(3x))", None, math.log(2), stats.ncx2(0.5, 3).cdf),
     "tiny": ("exp(-x/1e-250)", "0:", math.log(1e-250), stats.expon(scale=1e-250).cdf),
     "expanded square": ("exp(-(x**2-200*x+1e4)/2)", None, math.log(ROOT_TAU), stats.norm(100).cdf),
     "far tail": ("exp(-x**2/2)", "50:", stats.norm.logsf(50) + math.log(ROOT_TAU), stats.truncnorm(50, np.inf).cdf),
@@ -67,6 +72,10 @@ DISCRETE = {
     "binomial": ("binomial(500,k)*0.3^k*0.7^(500-k)", None, 0.0, stats.binom(500, 0.3).cdf),
     "Yule-Simon": ("beta(k,2.5)", "1:", -math.log(1.5), lambda k: 1 - 1.5 * special.beta(k + 1.0, 1.5)),
     "wide": ("exp(-k/1e9)", "0:", -math.log(-math.expm1(-1e-9)), lambda k: -np.expm1(-(k + 1) / 1e9)),
+    "tiny p": ("(1-1e-12)^k", "0:", math.log(1e12), stats.geom(1e-12, loc=-1).cdf),
+    "gamma for a factorial": ("2^k/gamma(k+1)", None, 2.0, stats.poisson(2).cdf),
+    "negative binomial": ("(-1)^k*binomial(-2.5,k)*0.5^k", "0:", 2.5 * math.log(2), stats.nbinom(2.5, 0.5).cdf),
+    "Gauss-Kuzmin": ("-log2(1-1/(k+1)^2)", "1:", 0.0, lambda k: 1 - np.log2((k + 2) / (k + 1))),
     "die": ("1", "1:6", math.log(6), stats.randint(1, 7).cdf),
     "even only": ("(floor(k/2)==k/2)*0.5^k", "0:", math.log(4 / 3), lambda k: 1 - 0.25 ** (k // 2 + 1)),
 }
@@ -139,6 +148,10 @@ def test_planck_in_si_units():
         ("exp(-log(x)**2/50)/x", {}, {"mean": math.exp(12.5)}),
         ("exp(-x**2)+exp(-(x-30)**2)", {}, {"mean": 15, "modes": [0, 30]}),
         ("1/sqrt(1-x**2)", {}, {"modes": [-1, 1], "support": [(-1, 1)]}),
+        ("2-x/sinh(x)", {"domain": "-1:1"}, {"modes": [-1, 1]}),
+        ("(x*coth(x)-1)/sinh(x)**2", {}, {"normalizer": 1}),
+        ("erf(x)-2x/sqrt(pi)*exp(-x^2)", {"domain": "0:3"}, {"modes": [3]}),
+        ("exp(-x/2e14)", {"domain": "0:"}, {"sd": 2e14}),
         ("(x-sin(x))/x**3", {"domain": "0:3"}, {"modes": [0]}),
         ("(0<x<1)+(2<x<4)", {}, {"modes": [], "support": [(0, 1), (2, 4)]}),
         ("exp(-x**2/2)", {"domain": "100:101"}, {"normalizer": None, "modes": [100]}),
@@ -169,6 +182,11 @@ def test_where_less_is_reached_the_stated_error_covers_it(formula, domain, log_c
     assert abs(found.log_normalizer - log_c) <= found.normalizer_error < 0.1
 
 
+def test_a_moment_that_rests_on_the_far_tail_states_its_error():
+    found = describe("1/(x*log(x))**2", domain="e:")
+    assert 1e-9 < abs(found.mean * found.normalizer - 1) < found.moment_error < 0.01
+
+
 def test_inversion_declines_endless_oscillation_that_rou_takes():
     with pytest.raises(Declined, match="sampler rou"):
         Inversion("(sin(x)/x)**2")
@@ -196,11 +214,16 @@ def test_no_draw_lands_on_a_pole(method):
         ("exp(x**2/2)", {}, BadInput, "minus sign"),
         ("exp(-x)", {}, BadInput, "goes to -inf the density grows without bound.\nTry --domain 0:"),
         ("1/(1+abs(x))", {}, BadInput, "integral is infinite"),
-        ("exp(-x**2)+1e-300", {}, BadInput, "does not fall"),
+        ("exp(-x**2)+1e-300", {}, BadInput, "levels off"),
         ("sin(x)**2/x", {"domain": "0:"}, BadInput, "falls like |x|**-1,"),
         ("1/abs(x-0.3)", {"domain": "0:1"}, BadInput, "at x = 0.3 the density has a pole"),
         ("tan(x)", {"domain": "0:pi/2"}, BadInput, "integral is infinite"),
         ("x*exp(-x)", {}, BadInput, "negative for x < 0, for example -2.718 at x = -1.\nTry --domain 0:"),
+        ("exp(-x**2)*(1+1e-30/abs(x-1))", {}, BadInput, "at x = 1 the density has a pole"),
+        ("x**-1.5+1e-200/x", {"domain": "1:"}, BadInput, "falls like |x|**-1,"),
+        ("x**2*(1-x)**2", {}, BadInput, "Try --domain 0:1"),
+        ("sin(pi*k)**2", {"domain": "0:10", "discrete": True}, BadInput, "zero throughout"),
+        ("dpois(k,1e15)", {"discrete": True}, Declined, "precision"),
         ("1-x**2", {}, BadInput, "Try --domain -1:1"),
         ("1-1.0000001*exp(-((x-0.3)*1e9)**2)", {"domain": "0:1"}, BadInput, "-1e-7 at x = 0.3"),
         ("exp(-x**2)*((x-100)**2-1e-6)", {}, BadInput, "negative for 99.999 < x < 100.001"),

@@ -62,6 +62,10 @@ def _text(found: "Description") -> str:
         ("mode" + "s" * (len(found.modes) > 1), modes + more or "none: the top is flat"),
         ("mean", "does not exist" if found.mean is None else number_text(found.mean, places)),
         ("sd", "does not exist" if found.sd is None else number_text(found.sd, digits)),
+        (
+            "moments",
+            f"relative error {number_text(found.moment_error, 1)}" * (found.moment_error > max(1e-9, 2 * error)),
+        ),
         *((f"{100 * q['p']:.10g}%", number_text(q["x"], places)) for q in found.quantiles),
         ("quantiles", f"within {number_text(found.quantile_error, 1)} in probability"),
         bounds_line(survey),

@@ -1,5 +1,6 @@
 """One run of a sampling command: its destinations, the stream of draws, and the summary and report."""
 
+import math
 import os
 import sys
 import textwrap
@@ -218,18 +219,19 @@ def json_bytes(record: Mapping[str, Any]) -> bytes:
 @contextmanager
 def progress(label: str, total: int, hidden: bool) -> Iterator[Callable[[int], None]]:
     """A function to call with each amount done. At a terminal, a bar appears once the work has taken a while."""
-    bar: Any = click.progressbar(length=total, label=label, file=sys.stderr, hidden=hidden, show_percent=True)
-    appears, done = time.monotonic() + PATIENCE, 0
-    hidden = hidden or not (sys.stderr and sys.stderr.isatty())
+    appears = math.inf if hidden or not (sys.stderr and sys.stderr.isatty()) else time.monotonic() + PATIENCE
+    bar: Any = None
+    done = 0
 
     def advance(amount: int) -> None:
-        nonlocal done
+        nonlocal bar, done
         done += amount
-        if not hidden and time.monotonic() > appears:
+        if time.monotonic() > appears:
+            bar = bar or click.progressbar(length=total, label=label, file=sys.stderr, show_percent=True)
             bar.update(done - bar.pos)
 
     try:
         yield advance
     finally:
-        if bar.pos:
+        if bar:
             click.echo("\r\033[K\033[?25h", err=True, nl=False)  # clear the line, and show the cursor again

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MOST_VARIABLES = 200
 
 Range = str | tuple[float | str | None, float | str | None]
+Params = Mapping[str, float | str] | Sequence[str] | None
 Path = str | os.PathLike[str]
 
 
@@ -33,7 +34,7 @@ class DensityOptions(TypedDict, total=False):
     table: "Path | tuple[ArrayLike, ArrayLike] | None"
     columns: Sequence[str | int] | None
     domain: Range | Sequence[Range] | Mapping[str, Range] | None
-    params: Mapping[str, float | str] | Sequence[str] | None
+    params: Params
     vars: str | Sequence[str] | None
     data: "Path | Mapping[str, ArrayLike] | None"
     discrete: bool
@@ -67,7 +68,7 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
         raise BadInput('a density is a formula in text, such as "exp(-x**2/2)": bounds are proven from its parts.')
     formula, columns, rows = _parse_with_data(source, [*params, *names], options.get("data"))
     names = _variables(formula, names, params, columns, [name for name, _ in ranges if name])
-    reject_unused(params, [formula], [str(end) for _, ends in ranges for end in ends])
+    reject_unused(options.get("params"), [formula], [end for _, ends in ranges for end in ends])
     reject_repeats([*names, *params, *columns])
     domain = _assign_domain(ranges, names, params)
     return _from_formula(formula, density is None, domain, params, columns, rows, discrete)
@@ -134,39 +135,33 @@ def read_value(value: float | str, params: Mapping[str, float], option: str) -> 
     return number
 
 
-def read_params(given: Mapping[str, float | str] | Sequence[str] | None) -> dict[str, float]:
-    """Each value may use the parameters before it."""
-    pairs: list[tuple[str, float | str]] = list(given.items()) if isinstance(given, Mapping) else []
-    for item in () if isinstance(given, Mapping) else given or ():
+def _param_pairs(given: Params) -> list[tuple[str, float | str]]:
+    if isinstance(given, Mapping):
+        return list(given.items())
+    for item in given or ():
         if "=" not in item:
             raise BadInput(f"--param takes NAME=VALUE, such as k=2.5, not {item!r}.")
-        pairs.append((item.partition("=")[0], item.partition("=")[2]))
-    names = [_name(name, "--param") for name, _ in pairs]
-    reject_repeats(names)
-    params = _Params()
-    for name, (_, value) in zip(names, pairs, strict=True):
+    return [(name, value) for name, _, value in (item.partition("=") for item in given or ())]
+
+
+def read_params(given: Params) -> dict[str, float]:
+    """Each value may use the parameters before it."""
+    pairs = [(_name(name, "--param"), value) for name, value in _param_pairs(given)]
+    reject_repeats(name for name, _ in pairs)
+    params: dict[str, float] = {}
+    for name, value in pairs:
         params[name] = read_value(value, params, f"--param {name}")
-        params.sources.append(str(value))
     return params
 
 
-class _Params(dict[str, float]):
-    """Values by name, and the texts that they were worked out from."""
-
-    def __init__(self) -> None:
-        self.sources: list[str] = []
-
-
-def free_names(formula: Formula) -> list[str]:
-    return list(dict.fromkeys(node.text for node in formula.syntax.walk() if node.kind == "name"))
-
-
-def reject_unused(params: Mapping[str, float], formulas: Sequence[Formula], other_uses: Sequence[str] = ()) -> None:
-    used = [name for formula in formulas for name in free_names(formula)]
-    for name in params:
-        others = (parse(text, params) for text in (*other_uses, *getattr(params, "sources", ())) if text.strip())
-        if name not in used and all(name not in free_names(other) for other in others):
-            glued = [(word, word.replace(name, "", 1)) for word in used if name in word and word not in params]
+def reject_unused(given: Params, formulas: Sequence[Formula], ends: Iterable[object] = ()) -> None:
+    """A parameter may also be used by another, or by the `ends` of a domain."""
+    names = [plain_name(name) for name, _ in _param_pairs(given)]
+    texts = [text for text in (*ends, *dict(_param_pairs(given)).values()) if isinstance(text, str) and text.strip()]
+    used = [name for formula in formulas for name in formula.names]
+    for name in names:
+        if name not in used and all(name not in parse(text, names).names for text in texts):
+            glued = [(word, word.replace(name, "", 1)) for word in used if name in word and word not in names]
             hint = f"\nDid you mean {name}*{glued[0][1]} for '{glued[0][0]}'?" if glued else ""
             raise BadInput(f"--param {name} is not used in the formula.{hint}")
 
@@ -181,7 +176,7 @@ def _parse_with_data(
 
     available = DataColumns(data)
     formula = parse(source, [*declared, *available.names])
-    columns = available.select(free_names(formula))
+    columns = available.select(formula.names)
     if not columns:
         raise BadInput(f"the formula uses no column of --data. The columns are: {', '.join(available.names)}.")
     lengths = {len(column) for column in columns.values()}
@@ -193,7 +188,7 @@ def _parse_with_data(
 def _variables(
     formula: Formula, given: list[str], params: Mapping[str, float], columns: Mapping[str, Array], in_domain: list[str]
 ) -> list[str]:
-    used = [name for name in free_names(formula) if name not in params and name not in columns]
+    used = [name for name in formula.names if name not in params and name not in columns]
     in_head = [name for name in formula.arguments if name not in params and name not in columns]
     names = given or (in_head if len(in_head) == 1 else [])
     free = [name for name in used if name not in CONSTANTS and name not in names]

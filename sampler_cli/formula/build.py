@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from sampler_cli.errors import BadInput
 from sampler_cli.formula import elementary as op
 from sampler_cli.formula import forms, functions, tree
 from sampler_cli.formula.forms import Form
-from sampler_cli.formula.parse import Formula, parse
+from sampler_cli.formula.parse import Formula, definition, parse
 from sampler_cli.formula.syntax import COMPARISONS, Syntax
 
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
 # This many terms that differ only in their numbers, as in a mixture, are evaluated as the rows of one term.
 FEWEST_STACKED = 8
+# Constants lose too many digits in floats if a sum is this far below its terms, or a factor's logarithm is this large.
+CANCELLED_LOG, HUGE_LOG = math.log(1e-3), 1e4
 
 
 def build(formula: Formula, values: Mapping[str, Form], rows: int = 0, discrete: bool = False) -> Form:
@@ -31,13 +33,6 @@ def constant_value(source: str, values: Mapping[str, float]) -> float:
     if form.real is not tree.ONE or math.isnan(form.value.value):
         raise formula.error(formula.syntax, "this has no real value.")
     return float(form.value.value)
-
-
-@cache
-def _definition(name: str) -> Formula:
-    function = functions.lookup(name)
-    assert function and isinstance(function.rule, str)
-    return parse(function.rule, function.parameters)
 
 
 def _shape(node: Syntax) -> object:
@@ -107,11 +102,12 @@ class _Builder:
 
     def sum(self, node: Syntax) -> Form:
         if len(node.args) < FEWEST_STACKED or self.over_rows or self.rows:
-            return forms.add([self.form(term) for term in node.args])
+            terms = [self.form(term) for term in node.args]
+            return self.with_all_digits(node, forms.add(terms), terms)
         alike: dict[object, list[Syntax]] = {}
         for term in node.args:
             alike.setdefault(_shape(term), []).append(term)
-        terms: list[Form] = []
+        terms = []
         for group in alike.values():
             if len(group) < FEWEST_STACKED:
                 terms += map(self.form, group)
@@ -126,11 +122,36 @@ class _Builder:
         return form
 
     def product(self, node: Syntax) -> Form:
-        above = [self.form(factor) for factor in node.args if factor.kind != "inverse"]
-        below = [self.form(factor.args[0]) for factor in node.args if factor.kind == "inverse"]
-        if any(factor.sign is tree.ZERO for factor in below):
+        factors = {factor: self.form(factor.args[0] if factor.kind == "inverse" else factor) for factor in node.args}
+        if any(factor.kind == "inverse" and form.sign is tree.ZERO for factor, form in factors.items()):
             raise self.formula.error(node, "this divides by zero.")
-        return forms.multiply(above, below)
+
+        def multiply(chosen: Sequence[Syntax], *others: Form) -> Form:
+            above = [factors[factor] for factor in chosen if factor.kind != "inverse"]
+            return forms.multiply([*others, *above], [factors[factor] for factor in chosen if factor.kind == "inverse"])
+
+        numbers = tuple(factor for factor in node.args if factors[factor].log.is_number)
+        sizes = [abs(factors[factor].log.value) for factor in numbers]
+        if (
+            len(numbers) > 1
+            and HUGE_LOG < max(sizes) < math.inf
+            and (known := self.precisely(node._replace(args=numbers)))
+        ):
+            return multiply([factor for factor in node.args if factor not in numbers], known)
+        return multiply(node.args)
+
+    def with_all_digits(self, node: Syntax, total: Form, terms: Sequence[Form]) -> Form:
+        """A sum of constants, worked out again if it has cancelled. Typed numbers alone subtract exactly."""
+        if not all(term.log.is_number for term in terms) or total.real is not tree.ONE:
+            return total
+        cancelled = total.log.value < max(term.log.value for term in terms) + CANCELLED_LOG
+        computed = any(part.kind in ("call", "**") for part in node.walk())
+        return (self.precisely(node) if cancelled and computed else None) or total
+
+    def precisely(self, node: Syntax) -> Form | None:
+        from sampler_cli.formula.precise import precise_constant  # mpmath is slow to load, and seldom needed
+
+        return precise_constant(node, self.values)
 
     def power(self, node: Syntax, base: Form, exponent: Form) -> Form:
         if base.value.is_number and base.value.value == math.e:
@@ -150,9 +171,17 @@ class _Builder:
         function = functions.lookup(node.text)
         assert function
         try:
+            if (
+                self.discrete
+                and function.name in functions.ON_INTEGERS
+                and (form := functions.ON_INTEGERS[function.name](*args))
+            ):
+                return form
             if not isinstance(function.rule, str):
                 return function.rule(*args)
-            return build(_definition(function.name), dict(zip(function.parameters, args, strict=True)))
+            return build(
+                definition(function.name), dict(zip(function.parameters, args, strict=True)), discrete=self.discrete
+            )
         except BadInput as error:
             raise self.formula.error(node, str(error).partition("\n")[0]) from None
 

@@ -214,8 +214,8 @@ def _spare_cancellation(terms: Sequence[Form]) -> list[Form]:
 
 
 def _part(u: Form, side: Node) -> Node:
-    """The log of u where it has this sign, else -inf."""
-    return choose(less(0.0, u.sign * side), u.log, MINUS_INFINITY)
+    """The log of u where it has this sign, else -inf. A sign of 0 is left to the log, which may know it for 0/0."""
+    return choose(at_most(0.0, u.sign * side), u.log, MINUS_INFINITY)
 
 
 def _log_sum(logs: Sequence[Node]) -> Node:
@@ -244,6 +244,10 @@ def _with_direct(terms: Sequence[Form], sign: Node, log: Node, real: Node) -> Fo
     summands = tree.parts(tree.ADD, [value])
     ones = [node for node in summands if node is ONE or node is MINUS_ONE]
     direct = op.log_abs_one_plus((value - ones[0]) * ones[0]) if ones else op.log_abs(value)
+    if all(term.value.is_number for term in terms) and any(
+        term.value is ONE for term in terms
+    ):  # as in (1 - p)**k, where p may be tiny
+        direct = op.log_abs_one_plus(math.fsum([-1.0, *(term.value.value for term in terms)]))
     if not steep and all(tree.split_coefficient(node)[1].op is None for node in summands):
         return Form(value, sign if sign.is_number else op.sign(value), direct, real)
     exact_logs = not sign.is_number and (value.traits & tree.TRANSCENDENTAL or ones)

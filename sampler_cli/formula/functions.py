@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from sampler_cli.errors import BadInput
 from sampler_cli.formula import elementary as op
 from sampler_cli.formula import forms, special, tree
@@ -53,7 +55,7 @@ def _logarithm(f: Op, base: float) -> Callable[[Form], Form]:
     """NumPy's own function is exact at powers of the base, which matters under `floor`."""
 
     def rule(u: Form) -> Form:
-        if u.steep or u.extreme:
+        if u.steep or u.extreme or ONE in tree.parts(tree.ADD, [u.value]):
             return forms.multiply([forms.log(u)], [forms.number(math.log(base))])
         return forms.plain(f(u.value), forms.non_negative(u))
 
@@ -101,10 +103,33 @@ def _binomial(n: Form, k: Form) -> Form:
         top, *bottom = (_gamma(forms.plain(u.value + 1, u.real)) for u in (n, k, rest))
         return forms.multiply([top], bottom)
     if n.value.is_number and n.value.value < 0:
-        raise BadInput("binomial(n, k) needs n >= 0. Write binomial(-r, k) as (-1)**k*binomial(k+r-1, k).")
+        raise BadInput("binomial(n, k) with a negative whole n needs --discrete, and a whole k.")
     inside = every(tree.less(-1.0, k.value), tree.less(-1.0, rest.value))
     ways = forms.multiply([_factorial(n)], [_factorial(k), _factorial(rest)])
     return forms.where(forms.indicator(inside, every(n.real, k.real)), ways, forms.number(0.0))
+
+
+def _is_whole(node: Node) -> bool:
+    """Whether it is an integer wherever the variables are."""
+    return all(
+        part.op in (tree.ADD, tree.MULTIPLY) or (not part.op and (part.names or np.all(part.value % 1 == 0)))
+        for part in tree.in_order([node])
+    )
+
+
+def _whole_gamma(u: Form) -> Form | None:
+    """At whole numbers below 1, 1/gamma is zero; between them it swings too wildly to be bounded."""
+    return _factorial(forms.plain(u.value - 1, u.real)) if u.value.names and _is_whole(u.value) else None
+
+
+def _whole_binomial(n: Form, k: Form) -> Form | None:
+    """For a negative or fractional n, as (-1)**k gamma(k - n)/(gamma(-n) k!), which has no poles as k grows."""
+    if not (n.value.is_number and _is_whole(k.value)) or (n.value.value >= 0 and _is_whole(n.value)):
+        return None
+    alternation = forms.power(forms.number(-1.0), k, whole=True)
+    return forms.multiply(
+        [alternation, _gamma(forms.plain(k.value - n.value))], [_gamma(forms.negate(n)), _factorial(k)]
+    )
 
 
 def _order(v: Form) -> float:
@@ -120,8 +145,11 @@ def _reflected(u: Form, order: float) -> tuple[Node, Node]:
 
 def _bessel_i(v: Form, u: Form) -> Form:
     order = abs(_order(v)) if _order(v).is_integer() else _order(v)
-    if order < -0.5:
-        raise BadInput("iv(v, x) needs v >= -1/2, or an integer.")
+    if order < -1:
+        raise BadInput("iv(v, x) needs v > -1, or an integer.")
+    if order < -0.5:  # by the recurrence, from orders for which the bounds hold
+        nearer, further = (_bessel_i(forms.number(order + step), u) for step in (1, 2))
+        return forms.add([forms.multiply([forms.number(2 * order + 2), nearer], [u]), further])
     sign, real = _reflected(u, order)
     return forms.from_log(sign, u.magnitude + order * u.log + special.log_reduced_i(u.magnitude, order), real)
 
@@ -155,6 +183,8 @@ TABLE = (
     Function("sign(x)", _sign, "sgn"),
     Function("floor(x)", _simple(op.floor)),
     Function("ceil(x)", _simple(op.ceil), "ceiling"),
+    Function("mod(x, y)", "min(max(x - y*floor(x/y), min(y, 0)), max(y, 0))"),
+    Function("heaviside(x)", "(x > 0) + (x == 0)/2"),
     Function("max(x, y)", forms.larger, "maximum fmax pmax"),
     Function("min(x, y)", "-max(-x, -y)", "minimum fmin pmin"),
     Function("where(test, yes, no)", forms.where, "ifelse", "yes where the test holds, else no"),
@@ -188,7 +218,7 @@ TABLE = (
     Function("kv(v, x)", _bessel_k, meaning="modified Bessel function K of constant order v"),
     Function("jv(v, x)", _bessel_j, meaning="Bessel function J of constant order v"),
     *(Function(f"{kind}{order}(x)", f"{kind}v({order}, x)") for kind in "ikj" for order in (0, 1)),
-    Function("dnorm(x, mean=0, sd=1)", "exp(-((x - mean)/sd)**2/2)/(sd*sqrt(2*pi))"),
+    Function("dnorm(x, mean=0, sd=1)", "exp(-((x - mean)/sd)**2/2)/(sd*sqrt(2*pi))", "normpdf"),
     Function("dexp(x, rate=1)", "(x >= 0)*rate*exp(-rate*x)"),
     Function(
         "dgamma(x, shape, rate=1, scale=1)",
@@ -198,9 +228,14 @@ TABLE = (
     Function("dt(x, df)", "(1 + x**2/df)**(-(df + 1)/2)/(sqrt(df)*beta(1/2, df/2))"),
     Function("dcauchy(x, location=0, scale=1)", "1/(pi*scale*(1 + ((x - location)/scale)**2))"),
     Function("dlnorm(x, meanlog=0, sdlog=1)", "(x > 0)*dnorm(log(x), meanlog, sdlog)/x"),
+    Function("dchisq(x, df)", "dgamma(x, df/2, 1/2)"),
+    Function("dpois(k, lambda)", "(k >= 0)*lambda**k*exp(-lambda)/k!"),
+    Function("dbinom(k, size, prob)", "binomial(size, k)*prob**k*(1 - prob)**(size - k)"),
     Function("dunif(x, min=0, max=1)", "(min <= x <= max)/(max - min)"),
 )
 
+# For a mass function, these are tried first.
+ON_INTEGERS: dict[str, Callable[..., Form | None]] = {"gamma": _whole_gamma, "binomial": _whole_binomial}
 # These two take their argument once per row of the data, so the builder treats them itself.
 OVER_ROWS = {"sum": forms.sum_rows, "prod": forms.multiply_rows}
 

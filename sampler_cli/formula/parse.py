@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _STRENGTHS = {"if": CONDITIONAL, "?": CONDITIONAL, "or": OR, "&": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT}
 _STRENGTHS |= dict.fromkeys(COMPARISONS, COMPARISON)
 _OPERANDS = ("number", "name", "constant", "√", *_CLOSERS)
+_GLUED = re.compile(r"((?:a|arc)?(?:sin|cos|tan)h?|exp|ln|log|sqrt|abs)([xyzt])")
 _HEAD = re.compile(
     r"""\s*(?: (?:\w+\s*(?:=|<-)\s*)? (?: (?:@|function)\s*\((?P<handle>[^()]*)\) | lambda\ (?P<lambda>[\w\s,]+): )
              | \w+\s*(?:[(\[](?P<call>[\w\s,;|]*)[)\]]\s*)? (?::=|=(?!=)|∝) )""",
@@ -43,6 +45,11 @@ class Formula(NamedTuple):
     source: str
     syntax: Syntax
     arguments: tuple[str, ...]  # named by a head such as f(x) =
+
+    @property
+    def names(self) -> list[str]:
+        """Those of values, in order of first use."""
+        return list(dict.fromkeys(node.text for node in self.syntax.walk() if node.kind == "name"))
 
     def error(self, node: Syntax, message: str) -> BadInput:
         return error_at(self.source, node.start, node.end, message)
@@ -57,6 +64,14 @@ def parse(source: str, declared: Collection[str] = ()) -> Formula:
     arguments = tuple(plain_name(name.rstrip("_")) for name in map(str.strip, listed) if is_name(name))
     tokens = [*tokenize(source, head.end() if head else 0), Token("end", "", len(source), len(source))]
     return Formula(source, _Parser(source, tokens, {*declared, *arguments}).whole(), arguments)
+
+
+@cache
+def definition(name: str) -> Formula:
+    """Of a function that the table defines by a formula."""
+    function = functions.lookup(name)
+    assert function and isinstance(function.rule, str)
+    return parse(function.rule, function.parameters)
 
 
 class _Parser:
@@ -96,6 +111,13 @@ class _Parser:
             raise self.error(self.next, "the formula is empty.")
         syntax = self.expression()
         self.expect("end")
+        test = syntax.args[0] if syntax.kind == "&" else syntax
+        if test.kind in COMPARISONS and test.start == test.args[0].start and test.args[0].kind == "*":
+            *factors, last = test.args[0].args  # exp(-x)*x>0 was surely meant as a product with a test
+            if not last.args and any(part.kind in ("call", "**") for factor in factors for part in factor.walk()):
+                rest = self.source[last.start : syntax.end]
+                meant = f"{show(self.node('*', 0, *factors), PRODUCT)}*({rest})"
+                raise self.ambiguous(test.start, meant, f"the test ({self.source[test.start : syntax.end]})")
         level = [syntax]
         for _ in range(2 * DEEPEST_NESTING):  # a run of postfix signs nests without any bracket
             level = [arg for node in level for arg in node.args]
@@ -227,8 +249,11 @@ class _Parser:
         return self.power(base, sign.start) if self.next.kind == "**" else base
 
     def power(self, base: Syntax, start: int) -> Syntax:
-        self.take()
+        sign, first = self.take(), self.position
         exponent = self.expression(SIGN)
+        if sign.text == ".^" and exponent.kind == "**" and self.tokens[first + 1].text == ".^":  # MATLAB goes leftward
+            left, (middle, right) = show(base, ATOM), (show(arg, ATOM) for arg in exponent.args)
+            raise self.ambiguous(start, f"({left}**{middle})**{right}", f"{left}**({middle}**{right})")
         whole, fixed_base = self.node("**", start, base, exponent), base.kind == "number" or base.text == "e"
         if self.last.kind in _CLOSERS.values():
             return whole
@@ -236,12 +261,11 @@ class _Parser:
         if self.at_operand():  # e^2x and x^2y have two readings; x^2 exp(-x), x^2(1-x) and x^2y^2 have one
             touching, plain = self.next.start == self.last.end, after.kind not in ("**", "superscript", *_CLOSERS)
             doubtful = touching and (fixed_base or (self.next.kind == "name" and plain))
-            doubtful |= base.text == "e" and self.last.kind == "number" and exponent.args[:1] != (base,) and plain
-        else:  # e^-x^2/2
-            symbol = "/"
-            doubtful = (
-                base.text == "e" and exponent.kind == "negate" and (self.next.kind, after.kind) == ("/", "number")
-            )
+            doubtful |= base.text == "e" and self.last.kind == "number" and plain
+        else:  # e^-x^2/2 and x^1/2
+            symbol, over_number = "/", (self.next.kind, after.kind) == ("/", "number")
+            doubtful = over_number and (show(exponent) in ("1", "-1") or (base.text, exponent.kind) == ("e", "negate"))
+            doubtful &= base.kind != "number"
             self.position += doubtful
         if doubtful:
             rest = symbol + show(self.expression(SIGN), POWER)
@@ -290,6 +314,9 @@ class _Parser:
         if self.next.kind not in ("(", "["):
             if function and name not in self.declared and name not in ("gamma", "beta") and self.at_operand():
                 raise self.error(token, f"the argument of {name} needs parentheses: write {name}(...).")
+            if name not in self.declared and (glued := _GLUED.fullmatch(name)):
+                message = f"'{name}' is ambiguous. Write {glued[1]}({glued[2]}), or declare it with --vars or --param."
+                raise self.error(token, message)
             return self.node("name", token.start, text=name)
         if function and is_value and len(function.parameters) == 1:
             raise self.error(

@@ -135,7 +135,8 @@ def _enclose_log_normal_cdf(u: Interval) -> Interval:
 
 
 def _log_erf(u: Array) -> Any:
-    return np.where(u < 1, np.log(_erf(u)), np.log1p(-_erfc(u)))
+    near_zero = np.where(u < 1e-9, np.log(u) + math.log(2 / math.sqrt(math.pi)), np.log(_erf(u)))
+    return np.where(u < 1, near_zero, np.log1p(-_erfc(u)))
 
 
 log_normal_cdf = unary(_log_ndtr, _enclose_log_normal_cdf, _log_normal_cdf_slope, cost=3)

@@ -14,7 +14,7 @@ _GREEK = "Α-Ωα-ωϑϕϖϱϵµ"
 _NAME = rf"[{_GREEK}](?:_[A-Za-z0-9]+|[0-9₀-₉]*)|(?![\d{_SUPERSCRIPTS}])[^\W{_GREEK}{_SUPERSCRIPTS}½¼¾⅓⅔]+"
 _TOKEN = re.compile(
     rf"""(?P<space>[\s\u200b\ufeff]+|\#[^\n]*|;\s*\Z)
-    |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
+    |(?P<number>(?:[0-9]+(?:_[0-9]+)*(?:\.(?!\^))?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
     |(?P<fraction>[½¼¾⅓⅔])
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
     |(?P<prefix>(?:(?:np|numpy|math|Math|scipy|sp|special|jnp)\.|std::)+)?(?P<name>{_NAME})
@@ -41,7 +41,7 @@ _LATEX = "this looks like LaTeX, which is not read. Write \\frac{a}{b} as (a)/(b
 _HINTS = {
     "\\": _LATEX,
     "$": _LATEX,
-    "%": "'%' is not read. For the remainder of a by b, write a - b*floor(a/b).",
+    "%": "'%' is not read. For the remainder of a by b, write mod(a, b).",
     "//": "'//' is not read. Write floor(a/b).",
 }
 
@@ -83,7 +83,10 @@ def tokenize(source: str, position: int = 0) -> Iterator[Token]:
             yield Token("number", repr(unicodedata.numeric(text)), start, end)
         elif kind == "superscript":
             yield Token("superscript", text, start, end)
-            inner = tokenize(f"({unicodedata.normalize('NFKC', text)})")
+            plain = unicodedata.normalize("NFKC", text)
+            if re.search(r"[a-z][a-z0-9]", plain):
+                raise error_at(source, start, end, "this superscript is ambiguous. Write it with ^ and parentheses.")
+            inner = tokenize(f"({plain})")
             yield from (token._replace(start=start, end=end) for token in inner)
         elif text in _SYMBOLS:
             yield Token(_SYMBOLS[text], text, start, end)

@@ -6,13 +6,13 @@ Fails: with an error at the first result that is not a finite real number.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.density.request import free_names, read_params, reject_repeats, reject_unused
+from sampler_cli.density.request import Params, read_params, reject_repeats, reject_unused
 from sampler_cli.errors import BadInput
 from sampler_cli.formula import forms, tree
 from sampler_cli.formula.build import CONSTANTS, build
@@ -32,16 +32,16 @@ _NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)")
 class Transform(IndependentSampler):
     """One column per formula. `NAME=FORMULA` names it, and later formulas may use that name."""
 
-    def __init__(self, *formulas: str, params: Mapping[str, float | str] | Sequence[str] | None = None) -> None:
+    def __init__(self, *formulas: str, params: Params = None) -> None:
         self._request, numbers = (formulas, params), read_params(params)
         given = [plain_name(match[1]) if (match := _NAMED.match(text)) else "" for text in formulas]
         self.names = tuple(name or ("x" if len(given) == 1 else f"x{i + 1}") for i, name in enumerate(given))
         declared = [*numbers, *filter(None, given)]
         parsed = [parse(text, [*declared, *_numbered_uniforms(text)]) for text in formulas]
-        used = {name for formula in parsed for name in free_names(formula)}
+        used = {name for formula in parsed for name in formula.names}
         self.uniforms = sorted(name for name in used if name[0] in "uvUV" and name not in declared)
         reject_repeats([*self.names, *numbers])
-        reject_unused(numbers, parsed)
+        reject_unused(params, parsed)
         values = {name: forms.number(value) for name, value in numbers.items()}
         values |= {name: forms.plain(tree.variable(name), sign=tree.ONE) for name in self.uniforms}
         columns = []
@@ -83,5 +83,5 @@ def _numbered_uniforms(text: str) -> list[str]:
     return [token.text for token in tokenize(text) if re.fullmatch(r"[uvUV]\d*", token.text)]
 
 
-def _remake(formulas: Sequence[str], params: Any) -> Transform:
+def _remake(formulas: Sequence[str], params: Params) -> Transform:
     return Transform(*formulas, params=params)

@@ -123,13 +123,16 @@ def bounded(density: Density, a: Array, b: Array) -> Cells:
 
 def _at_integers(density: Density, cells: Cells) -> Cells:
     """An integer has one value, even where the bounds cannot decide a step such as floor(3/3). 0/0 counts as inf."""
-    has_steps = (density.form.log.traits | density.form.sign.traits | density.form.real.traits) & tree.STEPWISE
-    sound = cells.point_flags & Flag.FAULTY == 0
-    values = cells.point_low.copy()
+    sound, values = cells.point_flags & Flag.FAULTY == 0, cells.point_low.copy()
     values[sound] = density.log_at(cells.point[sound])
+    on_step = (cells.noise > UNDECIDED_STEP) & bool(density.form.value.traits & tree.STEPWISE)
+    if on_step.any():  # as opposed to rounding, which leaves the slope finite
+        jumps = density.slope_over(cells.point[on_step], cells.point[on_step]).hi == np.inf
+        on_step[on_step] = jumps | (cells.point_flags[on_step] & Flag.MAYBE_ZERO != 0)
+    values[(cells.point_low == -np.inf) & ~on_step] = -np.inf  # zero within rounding, as is sin(pi*k)
     values[np.isnan(values) | ((values == -np.inf) & (cells.point_high == np.inf))] = np.inf
-    undecided = (cells.point_low == -np.inf) | ((cells.noise > UNDECIDED_STEP) & bool(has_steps))
     single = cells.b - cells.a == 1
+    undecided = on_step | (single & (values == -np.inf))
     cells.point_low[undecided] = cells.point_high[undecided] = values[undecided]
     cells.low[single] = cells.high[single] = values[single]
     return cells

@@ -28,6 +28,7 @@ class Description:
     modes: list[float]
     mean: float | None  # None where it does not exist
     sd: float | None
+    moment_error: float  # relative
     quantiles: list[dict[str, float]]  # each {"p": ..., "x": ...}
     quantile_error: float  # in probability
     estimated: list[Estimate]
@@ -62,6 +63,7 @@ def describe(
         modes=distribution.modes,
         mean=mean,
         sd=sd,
+        moment_error=distribution.moment_error,
         quantiles=[{"p": p, "x": float(x)} for p, x in zip(quantiles, points, strict=True)],
         quantile_error=distribution.error + distribution.grain,
         estimated=distribution.survey.estimates,

@@ -16,6 +16,7 @@ from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.density import Density
 from sampler_cli.survey.modes import find_modes
 from sampler_cli.survey.panels import MOST_ENUMERATED, ORDER, TO_LEGENDRE, finite_moments, integrate
+from sampler_cli.survey.support import Stretch, find_support
 from sampler_cli.survey.survey import Survey
 from sampler_cli.survey.zones import FLOATS_IN_POLE
 from sampler_cli.words import simplest_between
@@ -79,9 +80,9 @@ class Distribution:
     def _edge(self, side: int) -> float:
         return float(self._b[-1] if side > 0 else self._a[0])
 
-    @property
-    def support(self) -> list[tuple[float, float]]:
-        return self.survey.support
+    @cached_property
+    def support(self) -> list[Stretch]:
+        return find_support(self.density, self._panels.cells)
 
     @cached_property
     def modes(self) -> list[float]:
@@ -147,6 +148,17 @@ class Distribution:
         a, b = self._a[i], self._b[i]
         x = a + (b - a) * ((t + 1) / 2)
         return np.clip(np.ceil(x) - 1, a, b - 1) if self.density.discrete else self.survey.off_poles(np.minimum(x, b))
+
+    @property
+    def moment_error(self) -> float:
+        """Relative to the spread. A moment can rest on a far tail that holds next to no mass."""
+        order, (mean, sd), error = finite_moments(self.survey), self.moments, self.normalizer_error
+        for law in self.survey.tails if order else ():
+            size = math.log(sd or abs(mean or 0.0) or 1.0)
+            share = math.exp(min(0.0, float(law.log_mass(law.reach, order)) - self.log_normalizer - order * size))
+            # With a logarithm beside the power, the law holds only half of the tail, and its error twice the estimate.
+            error += 4 * share * law._replace(exponent=law.exponent + order).relative_error
+        return float(error)
 
     @cached_property
     def moments(self) -> tuple[float | None, float | None]:

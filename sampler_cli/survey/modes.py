@@ -4,6 +4,7 @@ import numpy as np
 
 from sampler_cli.arrays import EPS, Array
 from sampler_cli.density import Density
+from sampler_cli.survey.cells import EXTRAPOLATED
 from sampler_cli.survey.panels import ORDER, Panels
 from sampler_cli.words import simplest_between
 
@@ -11,30 +12,34 @@ from sampler_cli.words import simplest_between
 LEAST_RISE = 1e-9
 # Peaks with less of the mass than this between their valleys are left out, and so are all but the heaviest.
 LEAST_MASS, MOST_MODES = 1e-9, 1000
-# With this much noise at the top, as at a 0/0 point, the slope is no guide.
+# With this much noise in a cell, as at a 0/0 point, values and slopes are no guide.
 BLURRED = 1e-4
 BISECTIONS = 70
 
 
 def find_modes(density: Density, panels: Panels, mass: Array) -> list[float]:
     """A flat top has no mode."""
-    x, logs = panels.x.ravel(), panels.logs.ravel()
-    noise = np.repeat(np.minimum(4 * panels.cells.noise, 1.0), ORDER)
+    cells = panels.cells
+    legible = np.flatnonzero(
+        (~cells.has(EXTRAPOLATED) & (cells.noise < BLURRED)) | (cells.high == -np.inf) | density.discrete
+    )
+    x, logs, cell = panels.x[legible].ravel(), panels.logs[legible].ravel(), np.repeat(legible, ORDER)
+    noise = np.minimum(4 * cells.noise[cell], 1.0)
     low, high, before = logs - noise, logs + noise + LEAST_RISE, np.r_[0.0, np.cumsum(mass)]
     peaks = [
-        (before[stop // ORDER + 1] - before[start // ORDER], start, top, stop)
-        for start, top, stop in _peaks(logs, low, high)
+        (before[cell[stop] + 1] - before[cell[start]], start, top, stop) for start, top, stop in _peaks(logs, low, high)
     ]
     heaviest = sorted((peak for peak in peaks if peak[0] >= LEAST_MASS), reverse=True)[:MOST_MODES]
+    # One more node at each end, for the ends of the domain.
+    x, cell = np.r_[cells.a[0], x, cells.b[-1] - density.discrete], np.r_[-1, cell, len(cells.a)]
     brackets, blurred = [], []
     for _, start, top, stop in heaviest:
         level = start + np.flatnonzero(high[start : stop + 1] >= low[top])
-        lo = x[level[0] - 1] if level[0] else panels.cells.a[0]
-        hi = x[level[-1] + 1] if level[-1] + 1 < len(x) else panels.cells.b[-1] - density.discrete
-        if noise[level].max() > BLURRED and not density.discrete:
-            blurred.append(simplest_between(lo, hi))
+        left, right = level[0], level[-1] + 2
+        if np.diff(cell[left : right + 1]).max() > 1:  # it takes in cells that were left out
+            blurred.append(simplest_between(x[left], x[right]))
         else:
-            brackets.append((lo, hi, x[top], 2 * low[top] - high[top]))
+            brackets.append((x[left], x[right], x[top + 1], 2 * low[top] - high[top]))
     with np.errstate(all="ignore"):
         return blurred + (_on_integers if density.discrete else _on_the_line)(
             density, *np.array(brackets).reshape(-1, 4).T
@@ -71,8 +76,7 @@ def _on_the_line(density: Density, lo: Array, hi: Array, best: Array, level: Arr
     quarters = np.array([lo * 0.6 + hi * 0.4, lo * 0.4 + hi * 0.6])
     flat = ((density.gradient_at(quarters)[0] == 0) & (density.log_at(quarters) >= level)).all(axis=0)
     left, right = _bisect(density, lo, hi, best, level)
-    at_indeterminate_zero = (lo <= 0) & (hi >= 0) & np.isnan(density.log_at(np.clip(0.0, lo, hi)))
-    slack = np.where(at_indeterminate_zero, hi - lo, 4 * EPS * (np.abs(left) + (hi - lo)))
+    slack = 4 * EPS * (np.abs(left) + (hi - lo))
     return [simplest_between(a, b) for a, b in zip((left - slack)[~flat], (right + slack)[~flat], strict=True)]
 
 

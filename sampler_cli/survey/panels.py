@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from sampler_cli.arrays import LARGEST, Array, log_sum
+from sampler_cli.arrays import Array, log_sum
 from sampler_cli.density import Density, Flag
 from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, replace, split
 from sampler_cli.survey.survey import Survey
@@ -26,11 +26,15 @@ TOLERANCE, HIDDEN_TOLERANCE = 2e-14, 1e-12
 ROUGHER, WILD = 8.0, 0.25
 # Slope bounds that stay evenly wide after so many rounds are just loose, as near a 0/0 point.
 WILD_ROUNDS = 2
+# So is an upper bound on log f that drops by this much when its cell shrinks to a quarter.
+LOOSE = 0.5
+# A fall in log f across the nodes that no polynomial of this order can follow.
+STEEP = 10.0
 # Up to this many integers are added one by one. A wider cell has all its nodes between its first and last integer.
 MOST_ENUMERATED = 64
 MOST_NEW_PANELS, NEW_PER_ROUND, MOST_ROUNDS = 150_000, 40_000, 40
-# A costly formula gets fewer, but a mixture whose terms can be told apart gets enough for each.
-FEWEST_NEW_PANELS, PANELS_PER_ROW = 20_000, 150
+# A costly formula gets fewer, but a mixture gets enough for each of its terms.
+FEWEST_NEW_PANELS, PANELS_PER_TERM, MOST_TERMS = 10_000, 120, 1000
 MOST_WORK = 3e7  # as the survey counts it
 
 
@@ -49,6 +53,7 @@ class _Measured(NamedTuple):
     log_mass: Array
     log_error: Array
     slope_width: Array
+    firm: Array  # the upper bound holds up in a small part of the cell, so it is not just loose
 
 
 def finite_moments(survey: Survey) -> int:
@@ -61,17 +66,13 @@ def integrate(survey: Survey) -> Panels:
     with np.errstate(all="ignore"):
         cells = _at_knots(density, survey.cells)
         measured = _measure(density, cells)
-        cost = density.cost(cells.a, cells.b)[1]
-        most = len(cells.a) + int(
-            min(
-                MOST_NEW_PANELS,
-                max(FEWEST_NEW_PANELS, MOST_WORK / cost, PANELS_PER_ROW * density.rows * (cost < density.rows)),
-            )
-        )
+        affordable = max(FEWEST_NEW_PANELS, MOST_WORK / density.cost(cells.a, cells.b)[1])
+        most = len(cells.a) + int(min(MOST_NEW_PANELS, affordable + PANELS_PER_TERM * min(density.rows, MOST_TERMS)))
         for round_number in range(MOST_ROUNDS + 1):
             seen = measured.logs.max(axis=1)
             hides_peak = cells.high > np.maximum(seen, np.maximum(*beside(seen, -np.inf))) + 1
-            wild = np.where(hides_peak | (round_number < WILD_ROUNDS), WILD, LARGEST)
+            unbounded = hides_peak | (measured.slope_width == np.inf)
+            wild = (unbounded & measured.firm) | (round_number < WILD_ROUNDS)
             error, noise, hidden = _errors(density, cells, measured, wild)
             weight, per_mass = _log_weight(cells, measured.log_mass, moment), -log_sum(measured.log_mass)
             # Slope bounds are loose far out, so there only a cell that may hide a whole peak counts towards a moment.
@@ -111,10 +112,18 @@ def _measure(density: Density, cells: Cells) -> _Measured:
         logs[live] = np.fmin(np.fmax(density.log_at(x[live]), cells.low[live, None]), cells.high[live, None])
     top = np.nan_to_num(logs.max(axis=1))
     series = np.exp(logs - top[:, None]) @ TO_LEGENDRE
+    firm = np.ones(len(a), bool)
+    if len(doubtful := np.flatnonzero((cells.high > top + LOOSE) & (slope_width > 0))):
+        point, reach = cells.point[doubtful], width[doubtful, 0] / 8
+        ends = np.maximum(point - reach, cells.a[doubtful]), np.minimum(point + reach, last[doubtful])
+        firm[doubtful] = density.over_cells(*ends, point).high[0] > cells.high[doubtful] - LOOSE
     scale = top + cells.log_width
     # The integral up to any point is off by a fraction of the first coefficient left out, smaller than the last kept.
     error = np.where(cells.high > cells.low, np.abs(series[:, -2:]).sum(axis=1) / ORDER, 0.0)
-    return _Measured(x, logs, np.log(series[:, 0]) + scale, np.log(error) + scale, slope_width)
+    # Where f is this steep, its mass may lie between the end of the cell and the first node.
+    steep = (top - logs.min(axis=1) > STEEP) & ~cells.blind
+    log_error = np.where(steep, cells.high + cells.log_width, np.log(error) + scale)
+    return _Measured(x, logs, np.log(series[:, 0]) + scale, log_error, slope_width, firm)
 
 
 def _errors(density: Density, cells: Cells, measured: _Measured, wild: Array) -> tuple[Array, Array, Array]:
@@ -124,8 +133,12 @@ def _errors(density: Density, cells: Cells, measured: _Measured, wild: Array) ->
     floor = np.minimum(cells.noise, 1.0) + 2 * seen * np.spacing(np.abs(cells.point)) / width
     stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.discrete)
     curvature, bend = measured.slope_width / width, measured.slope_width * width
-    smoothest = np.minimum(*beside(np.where(spread > 0, curvature, np.inf), np.inf))
-    suspect = (bend > wild) | (curvature > ROUGHER * smoothest)
+    # Loose bounds look rougher in a wider cell, so much narrower neighbours count only if there are no others.
+    neighbours = np.array(beside(np.where(spread > 0, curvature, np.inf), np.inf))
+    alike = np.array(beside(width, 0.0)) > width / 2
+    smoothest = np.where(alike | ~alike.any(axis=0), neighbours, np.inf).min(axis=0)
+    suspect = (wild & (bend > WILD)) | (curvature > ROUGHER * smoothest)
+    suspect &= measured.firm | np.logical_or(*beside(measured.firm, True))
     suspect &= ~cells.has(PROBED) & ~cells.indivisible(density.discrete) & (~cells.blind | density.discrete)
     suspect &= (spread > 0) & (not len(density.knots))
     hidden = cells.high + cells.log_width + np.log(np.fmin(bend / 4, -np.expm1(-spread)))

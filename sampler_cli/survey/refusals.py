@@ -93,7 +93,7 @@ def refuse_nothing(density: Density, cells: Cells) -> None:
         raise Declined("the formula is infinite, 0/0 or too large even for its logarithm to be a 64-bit float.")
     if cells.has(Flag.UNREAL).all():
         raise NotADensity("the formula has no real value anywhere in the domain.", "Check its roots and logarithms.")
-    if (cells.point_flags & Flag.MAYBE_ZERO == 0).any():
+    if (cells.point_flags & Flag.MAYBE_ZERO == 0).any() and not density.discrete:
         raise Declined("the density is too small, or too narrow, even for its logarithm to be a 64-bit float.")
     if open_gaps(cells, -np.inf, density.discrete).any():
         raise Declined("no point was found where the density is above zero.\nTry a narrower --domain.")
@@ -112,11 +112,13 @@ def refuse_divergence(density: Density, law: Law) -> None:
         like = f"like distance**{number_text(power, 3)}" if power > -STEEPEST_POWER else "faster than any power"
         cause = f"{verdict}: at {density.place([law.anchor])} the density has a pole that grows {like}."
         raise NotADensity(cause, "Try a --domain that stays away from it.", _halves(density, law.anchor, law.anchor))
+    # A formula that vanishes at 0 and 1 is likely a beta density.
+    is_beta = (density.over_boxes(*[[np.array([0.0, 1.0])]] * 2).high == -np.inf).all()
+    domains = _halves(density) + [(0.0, 1.0)] * bool(is_beta)
     if power > STEEPEST_POWER:
         how, advice = "grows without bound", "Is a minus sign missing? If not, give both ends with --domain LO:HI"
     else:
-        trend = "does not fall" if power > -1e-3 else f"falls like |{name}|**{number_text(power, 3)}"
+        trend = f"{'grows' if power > 0 else 'falls'} like |{name}|**{number_text(power, 3)}"
+        trend = "levels off" if abs(power) < 1e-3 else trend
         how, advice = f"{trend}, and it must fall faster than 1/|{name}|", "Try a finite --domain LO:HI"
-    raise NotADensity(
-        f"{verdict}: as {name} goes to {'-' * (law.side < 0)}inf the density {how}.", advice, _halves(density)
-    )
+    raise NotADensity(f"{verdict}: as {name} goes to {'-' * (law.side < 0)}inf the density {how}.", advice, domains)

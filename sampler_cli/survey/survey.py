@@ -10,6 +10,7 @@ from sampler_cli.arrays import Array, log_sum
 from sampler_cli.density import Density
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.survey.cells import PROBED, first_cells
+from sampler_cli.survey.dominant import dominant_law
 from sampler_cli.survey.laws import Law
 from sampler_cli.survey.refine import open_gaps, refine
 from sampler_cli.survey.refusals import NotADensity, refuse_divergence, refuse_faults, refuse_nothing
@@ -56,6 +57,7 @@ class Survey:
         self.zones = find_zones(density, cells)
         for zone in self.zones:
             refuse_divergence(density, zone.law)
+            refuse_divergence(density, dominant_law(density, zone.law))
         self.cells = extrapolate(cells, self.zones)
         self._upper = self.cells.high + self.cells.log_width
         self.log_upper = log_sum(self._upper)
@@ -135,9 +137,10 @@ class Survey:
 
     def _decline_grain(self) -> None:
         density, cells = self.density, self.cells
-        on_one_float = np.minimum(cells.high + np.log(np.spacing(np.abs(cells.point))), self._upper)
+        grain = np.minimum(np.log(np.spacing(np.abs(cells.point))), cells.log_width)
+        on_one_float = cells.high - self.log_upper + grain  # in this order, since log f may dwarf the rest
         worst = on_one_float.argmax()
-        if density.discrete or (share := self.share(on_one_float[worst])) <= MOST_ON_ONE_FLOAT:
+        if density.discrete or (share := math.exp(min(on_one_float[worst], 0.0))) <= MOST_ON_ONE_FLOAT:
             return
         for side, end in zip((1, -1), density.domain[0], strict=True):  # tan(x) has its pole just past the float pi/2
             law = pole_law(density, end, side, 1e6 * math.ulp(end)) if end in (cells.a[worst], cells.b[worst]) else None
@@ -153,9 +156,10 @@ class Survey:
         """The uncertainty in log f, averaged over the mass."""
         cells = self.cells
         noise = np.minimum(cells.noise if self.density.discrete else cells.rounding, 1.0)
-        errors = noise * np.exp(np.minimum(cells.high, cells.point_high + 1) + cells.log_width - self.log_upper)
+        mass = np.minimum(cells.high, cells.point_high + 1) + cells.log_width
+        errors = noise * np.exp(mass - log_sum(mass))
         for law, run in self.zones:
-            errors[run] = law.relative_error * np.exp(self._upper[run] - self.log_upper)
+            errors[run] = law.relative_error * np.exp(self._upper[run] - log_sum(mass))
         if errors.sum() > MOST_ROUNDING:
             raise Declined(
                 "64-bit floats lack the precision for this formula: near "

@@ -16,7 +16,7 @@ from sampler_cli.words import number_text
 # Blind cells whose upper bounds hold less of the mass than this, as a logarithm, are left as they are.
 NEGLIGIBLE = math.log(1e-13)
 # Below this, log f at the last float falls faster than any power that a user would type.
-NO_TAIL = -1e7
+NO_TAIL = -1e20
 # A tail is probed only beyond the point where this share of the mass is left.
 PROBED_SHARE = 1e-3
 MOST_ZONES = 200
@@ -55,7 +55,7 @@ def probe_tails(density: Density, cells: Cells) -> Cells:
 
 def find_zones(density: Density, cells: Cells) -> list[Zone]:
     log_total, count = log_sum(cells.seen_mass), len(cells.a)
-    unknown = (cells.blind | (cells.high == np.inf)) & (not density.discrete)
+    unknown = cells.blind | (cells.high == np.inf)
     upper = np.where(unknown, cells.high + cells.log_width, -np.inf)
     noisy = cells.rounding > NOISY + BLIND_RELATIVE_WIDTH * np.abs(cells.point_high)
     unknown_runs = [run for run in runs(unknown | noisy) if log_sum(upper[run]) > min(log_total + NEGLIGIBLE, LARGEST)]
@@ -66,6 +66,8 @@ def find_zones(density: Density, cells: Cells) -> list[Zone]:
             run = next((run for run in unknown_runs if run.start <= last < run.stop), None)
             unknown_runs = [other for other in unknown_runs if other is not run]
             zones.append(_tail_zone(density, cells, side, run or slice(*[count * (side > 0)] * 2)))
+    if density.discrete:  # integers have no poles between them
+        return zones
     if len(unknown_runs) > MOST_ZONES and not any(zone.law.diverges for zone in zones):
         raise Declined(
             f"the formula has over {MOST_ZONES} places where it is infinite or lost in rounding, such as "
@@ -94,7 +96,14 @@ def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
     if (side * (edge - anchor) < 1e3 * bulk and abs(edge) >= LARGEST_INTEGER) or abs(edge - anchor) == math.inf:
         anchor, bulk = 0.0, max(1.0, side * density.domain[0][side < 0])
     reach = side * (edge - anchor)
-    return Zone(_found(fit_law(density, anchor, side, reach, bulk) if reach > bulk else None, density, edge), run)
+    law = _found(fit_law(density, anchor, side, reach, bulk) if reach > bulk else None, density, edge)
+    if run.stop > run.start:  # where f drops to zero, or falls faster than a power, its bound at the edge says more
+        first = run.start if side > 0 else run.stop - 1
+        log_d = math.log(abs(cells.point[first] - anchor))
+        steeper = (cells.point_high[first] + log_d - law.log_level) / (log_d - law.log_distance)
+        if -math.inf < steeper < law.exponent - 1:
+            law = law._replace(exponent=float(steeper), drift=float(law.exponent - steeper))
+    return Zone(law, run)
 
 
 def pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:
