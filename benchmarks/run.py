@@ -126,9 +126,16 @@ def api_rows():
             7,
         )
     draw, peer = RatioOfUniforms(FIFTH_POWER[1]).sample, peers.polynomial_inversion(peers.fifth_power)
-    for n, times in ((100, 1000), (1000, 1000), (10**6, 10), (10**8, 1)):
+    for n, times in ((100, 10_000), (1000, 1000), (10**6, 10), (10**8, 1)):
         name = f"`RatioOfUniforms.sample({n:g})`, smooth".replace("e+0", "e")
         yield name, call(draw, n, times=times), "SciPy PINV", call(peer.rvs, n, times=times), 3
+    yield (
+        "`RatioOfUniforms.sample(100, seed=1)`, smooth",
+        call(draw, 100, seed=1, times=1000),
+        "SciPy PINV",
+        call(peer.rvs, 100, times=1000),
+        3,
+    )
     set_up = call(partial(peers.polynomial_inversion, peers.fifth_power))
     for method in (RatioOfUniforms, Inversion):
         yield f"`{method.__name__}(...)` set-up, smooth", call(method, FIFTH_POWER[1]), "SciPy PINV", set_up, 9

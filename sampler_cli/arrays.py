@@ -12,6 +12,10 @@ LARGEST = sys.float_info.max
 SMALLEST = 5e-324
 LARGEST_INTEGER = 2.0**53
 
+# Freeing one large array teaches glibc's malloc to keep that much for reuse. Without it, each of our scratch arrays
+# comes fresh from the kernel, and page faults take longer than the arithmetic. It is never touched, so it is free.
+np.empty(3 * 2**22, np.uint8)
+
 
 def log_sum(logs: Array) -> float:
     """log(sum(exp(logs)))."""

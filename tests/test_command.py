@@ -140,7 +140,8 @@ def test_only_what_a_run_needs_is_imported():
 
 def test_importing_the_package_changes_no_setting():
     code = (
-        "import os, signal, numpy; state = lambda: (dict(os.environ), signal.getsignal(15), numpy.geterr()); old = state()\n"
+        "import os, signal, numpy; state = lambda: (dict(os.environ), signal.getsignal(15), numpy.geterr())\n"
+        "old = state()\n"
         "import sampler_cli; sampler_cli.RatioOfUniforms('exp(-x^2)').sample(9); assert state() == old"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

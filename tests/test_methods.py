@@ -42,6 +42,19 @@ def test_threads_prefixes_shards_and_pickles_give_the_same_values(name):
     assert not np.array_equal(whole[BLOCK : BLOCK + 1000], whole[:1000])
 
 
+def test_small_calls_without_a_seed_never_repeat_a_row(monkeypatch):
+    sampler = BoxMuller()
+    rows = [sampler.sample(1000) for _ in range(100)]
+    rows.append(pickle.loads(pickle.dumps(sampler)).sample(1000))
+    stock = independent._stocks[sampler]
+    rows.append(sampler.sample(1000))
+    independent._stocks[sampler] = stock  # as a forked process would find it
+    monkeypatch.setattr(independent.os, "getpid", lambda: -1)
+    rows.append(sampler.sample(1000))
+    assert len(np.unique(rows)) == 103_000
+    assert sorted(np.floor(Inversion("1", domain="0:8", points="stratified").sample(8))) == list(range(8))
+
+
 @pytest.mark.parametrize("points", ["random", "stratified", "sobol"])
 def test_a_far_shard_starts_without_the_rows_before_it(points):
     (block,) = Inversion("exp(-x**2)", points=points).blocks(10**14, seed=1, shard=(10**11 - 5, 10**11))
@@ -51,7 +64,7 @@ def test_a_far_shard_starts_without_the_rows_before_it(points):
 def test_dask_gives_the_same_values_on_two_worker_processes(monkeypatch):
     from distributed import Client, LocalCluster
 
-    monkeypatch.setattr(independent, "DASK_BLOCKS", 1)
+    monkeypatch.setattr(independent, "DASK_ROWS", BLOCK)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster):
         for name in ("fan", "integers", "box-muller", "invert", "transform"):

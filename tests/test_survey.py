@@ -18,7 +18,12 @@ H, C, K, T = 6.62607015e-34, 299792458, 1.380649e-23, 5778
 # The formula, its domain, the logarithm of its integral, and its CDF.
 CONTINUOUS = {
     "fifth power": ("exp(-abs(x)**5/2)", None, math.log(2**1.2 * math.gamma(1.2)), stats.gennorm(5, scale=2**0.2).cdf),
-    "unstated support": ("t**-3.5*exp(-1/(2*t))", None, math.lgamma(2.5) + 2.5 * math.log(2), stats.invgamma(2.5, scale=0.5).cdf),
+    "unstated support": (
+        "t**-3.5*exp(-1/(2*t))",
+        None,
+        math.lgamma(2.5) + 2.5 * math.log(2),
+        stats.invgamma(2.5, scale=0.5).cdf,
+    ),
     "semicircle": ("sqrt(1-x**2)", None, math.log(math.pi / 2), stats.semicircular.cdf),
     "flat": ("1", "-2:5", math.log(7), stats.uniform(-2, 7).cdf),
     "far needle": (
@@ -33,7 +38,12 @@ CONTINUOUS = {
         math.log((1 + 1e-8) * ROOT_TAU),
         mixture((1, stats.norm), (1e-8, stats.norm(0.377, 1e-5))),
     ),
-    "end of the floats": ("exp(-((x-1e300)/1e298)**2/2)", None, math.log(1e298 * ROOT_TAU), stats.norm(1e300, 1e298).cdf),
+    "end of the floats": (
+        "exp(-((x-1e300)/1e298)**2/2)",
+        None,
+        math.log(1e298 * ROOT_TAU),
+        stats.norm(1e300, 1e298).cdf,
+    ),
     "mass at the end of a wide cell": ("exp(-x/2e14)", "0:", math.log(2e14), stats.expon(scale=2e14).cdf),
     "constant that cancels": ("dnorm(x)*(x>9)/(1-pnorm(9))", None, 0.0, stats.truncnorm(9, np.inf).cdf),
     "huge constants": ("dt(x,1e15)+dnorm(x,10)", None, math.log(2), mixture((1, stats.norm), (1, stats.norm(10)))),
@@ -49,10 +59,25 @@ CONTINUOUS = {
     "heavy tail": ("x**-1.1", "1:", math.log(10), stats.pareto(0.1).cdf),
     "gap": ("(0<x<1)+(2<x<4)/2", None, math.log(2), mixture((1, stats.uniform), (1, stats.uniform(2, 2)))),
     "kink": ("max(1-abs(x-0.3),0)", None, 0.0, stats.triang(0.5, -0.7, 2).cdf),
-    "zero over zero": ("(sin(x)/x)**2*(abs(x)<pi)", None, math.log(2 * special.sici(math.tau)[0]), lambda x: 0.5 + (special.sici(2 * x)[0] - np.sin(x) ** 2 / x) / (2 * special.sici(math.tau)[0])),
-    "cancels at zero": ("(log(1+x)-x/(1+x))/x**2", "0:9", math.log(1 - math.log(10) / 9), lambda x: (1 - np.log1p(x) / x) / (1 - math.log(10) / 9)),
+    "zero over zero": (
+        "(sin(x)/x)**2*(abs(x)<pi)",
+        None,
+        math.log(2 * special.sici(math.tau)[0]),
+        lambda x: 0.5 + (special.sici(2 * x)[0] - np.sin(x) ** 2 / x) / (2 * special.sici(math.tau)[0]),
+    ),
+    "cancels at zero": (
+        "(log(1+x)-x/(1+x))/x**2",
+        "0:9",
+        math.log(1 - math.log(10) / 9),
+        lambda x: (1 - np.log1p(x) / x) / (1 - math.log(10) / 9),
+    ),
     "difference": ("exp(-x)-exp(-2*x)", "0:", math.log(0.5), lambda x: np.expm1(-x) ** 2),
-    "two steps": ("tanh(x+1)-tanh(x-1)", None, math.log(4), lambda x: (np.logaddexp(0, 2 * x + 2) - np.logaddexp(0, 2 * x - 2)) / 4),
+    "two steps": (
+        "tanh(x+1)-tanh(x-1)",
+        None,
+        math.log(4),
+        lambda x: (np.logaddexp(0, 2 * x + 2) - np.logaddexp(0, 2 * x - 2)) / 4,
+    ),
     "rounded end": ("0.01-x**2", "-0.1:0.1", math.log(4e-3 / 3), stats.beta(2, 2, -0.1, 0.2).cdf),
     "error function": ("exp(-x**2/2)*(1+erf(x/sqrt(2)))", None, math.log(ROOT_TAU), lambda x: stats.norm.cdf(x) ** 2),
     "Bessel I": ("x*exp(-(x**2+40**2)/2)*i0(40*x)", "0:", 0.0, lambda x: stats.ncx2(2, 1600).cdf(x**2)),
@@ -62,9 +87,16 @@ CONTINUOUS = {
         "+".join(f"exp(-(x-{c})**2/2)" for c in COMB),
         None,
         math.log(200 * ROOT_TAU),
-        lambda x: (np.clip(k := np.round(x / 5), 2, 197) - 2 + sum(special.ndtr(x - 5 * (np.clip(k, 2, 197) + i)) for i in range(-2, 3))) / 200,
+        lambda x: (
+            (
+                np.clip(k := np.round(x / 5), 2, 197)
+                - 2
+                + sum(special.ndtr(x - 5 * (np.clip(k, 2, 197) + i)) for i in range(-2, 3))
+            )
+            / 200
+        ),
     ),
-}  # fmt: skip
+}
 DISCRETE = {
     "Poisson": ("2^k/k!", None, 2.0, stats.poisson(2).cdf),
     "large Poisson": ("1e6^k/k!", "0:", 1e6, stats.poisson(1e6).cdf),

@@ -57,6 +57,7 @@ def _on_positives(f):
     return lambda u: f(u) if u >= 0 else 1j * u
 
 
+CIRCULAR = ("sin", "cos", "tan", "asin", "acos", "atan")
 UNARY = {
     "-({})": _checked(lambda u: -u, mpmath.inf),
     "abs({})": _checked(abs, mpmath.inf),
@@ -82,7 +83,7 @@ UNARY = {
     **{f"{name}({{}})": _checked(getattr(mpmath, name), 1e4) for name in ("erf", "erfc")},
     **{
         f"{name}({{}})": _checked(getattr(mpmath, name), 1e9)
-        for name in "exp expm1 log1p floor ceil sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh gamma".split()  # noqa: SIM905
+        for name in ("exp", "expm1", "log1p", "floor", "ceil", "gamma", *CIRCULAR, *(f"{f}h" for f in CIRCULAR))
     },
 }
 BINARY = {

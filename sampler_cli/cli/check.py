@@ -5,7 +5,8 @@ import click
 
 from sampler_cli.cli.facts import density_lines
 from sampler_cli.cli.options import FILE, Command, density_request, formula_options, plot_option, table_options
-from sampler_cli.cli.run import aligned, json_bytes, open_outputs
+from sampler_cli.cli.run import open_outputs
+from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.words import number_text
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 import click
 
 from sampler_cli.cli.options import Command
-from sampler_cli.cli.run import aligned
+from sampler_cli.cli.text import aligned
 
 
 @click.command(cls=Command, short_help="List the functions and notation that a formula may use.")

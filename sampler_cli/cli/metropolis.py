@@ -1,18 +1,15 @@
-import math
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sampler_cli.cli.options import Command, Count, density_request, formula_options, output_options, plot_option
-from sampler_cli.cli.run import PATIENCE, sampling, shortened
+from sampler_cli.cli.progress import status
+from sampler_cli.cli.run import sampling
+from sampler_cli.cli.text import shortened
 from sampler_cli.words import LISTED, number_text, share_text
 
 if TYPE_CHECKING:
-    from sampler_cli.arrays import Array
     from sampler_cli.density import Density
     from sampler_cli.methods.metropolis import Estimates, Run
 
@@ -47,13 +44,13 @@ def metropolis(**options: Any) -> None:
 
         sampler = Metropolis(**{key: options[key] for key in CHOICES}, **density_request(options))
         density, distribution = sampler.density, sampler.distribution
-        with _status(options["quiet"]) as watch:
+        with status(options["quiet"]) as watch:
             chains = sampler.run(options["n"], run.seed, options["jobs"], options["shard"], watch)
         for warning in chains.warnings:
             click.echo(f"Warning: {warning}", err=True)
         counters = len(sampler.names) - len(density.names)
         with run.histogram(lambda: distribution) if distribution else nullcontext():
-            run.write(_Started(sampler.names, chains), counters)
+            run.write(sampler.names, chains, counters=counters)
         if options["report"] or not options["quiet"]:
             run.lines += _summary(density, chains)
             run.diagnostics |= _record(density, chains)
@@ -67,31 +64,6 @@ def metropolis(**options: Any) -> None:
                 from sampler_cli.plots.chain import plot_chain
 
                 plot_chain(file, kind, density.text, chains)
-
-
-class _Started(NamedTuple):
-    """A run that has passed the gate, in the shape of a sampler."""
-
-    names: tuple[str, ...]
-    run: "Run"
-
-    def blocks(self, *_: Any, **__: Any) -> Iterator["Array"]:
-        return iter(self.run)
-
-
-@contextmanager
-def _status(hidden: bool) -> Iterator[Callable[[str], None]]:
-    """At a terminal, one line that says how a long warm-up is going. Its length cannot be known, so there is no bar."""
-    appears = math.inf if hidden or not (sys.stderr and sys.stderr.isatty()) else time.monotonic() + PATIENCE
-
-    def show(text: str) -> None:
-        if time.monotonic() > appears:
-            click.echo(f"\r\033[K{text}", err=True, nl=False)
-
-    try:
-        yield show
-    finally:
-        show("")
 
 
 def _summary(density: "Density", chains: "Run") -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import click
@@ -23,7 +24,7 @@ class Command(click.Command):
         options = [param for param in self.params if isinstance(param, click.Option)]
         flags = {name for option in options for name in option.opts}
         valued = {name for option in options if not option.is_flag for name in option.opts}
-        for name, value in zip(args, args[1:], strict=False):
+        for name, value in pairwise(args):
             if name in valued and (value in flags or not value) and not ctx.resilient_parsing:
                 ctx.fail(f"{name} needs a value, and got {value or 'an empty one'}. Is a shell or Make variable empty?")
         try:

@@ -1,41 +1,29 @@
 """One run of a sampling command: its destinations, the stream of draws, and the summary and report."""
 
-import math
 import os
 import sys
-import textwrap
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from sampler_cli import __version__
 from sampler_cli.cli.options import input_files, plot_kind
+from sampler_cli.cli.progress import progress
+from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.files.destination import destinations
 from sampler_cli.words import number_text
 
 if TYPE_CHECKING:
     from sampler_cli.arrays import Array
+    from sampler_cli.methods.independent import IndependentSampler
     from sampler_cli.survey.distribution import Distribution
 
-# A progress bar appears after this many seconds, so that quick runs stay clean.
-PATIENCE = 1.0
-SUMMARY_WIDTH = 100
 # Suffixes that promise a format which we do not write.
 _OTHER_FORMATS = "bz2 feather gz h5 hdf5 json mat npz parquet pdf pkl png rds svg tsv xls xlsx xz zip zst"
 _PLOTS = ("plot", "plot_region", "plot_chain")
-
-
-class Sampler(Protocol):
-    @property
-    def names(self) -> Sequence[str]: ...
-
-    def blocks(
-        self, n: float, seed: int | None = None, jobs: int | None = None, shard: tuple[int, int] | None = None
-    ) -> Iterator["Array"]: ...
 
 
 def _flag(key: str) -> str:
@@ -90,17 +78,16 @@ class Run:
         self.diagnostics: dict[str, Any] = {}  # for the report
         self.watchers: list[Callable[[Array], None]] = []  # each sees every block
 
-    def write(self, sampler: Sampler, counters: int = 0) -> None:
+    def write(self, names: Sequence[str], blocks: Iterable["Array"], dtype: type = float, counters: int = 0) -> None:
         """Stream the draws to the output. The first `counters` columns hold whole numbers."""
         from sampler_cli.files.draws import CsvWriter, NpyWriter
 
         options, file = self.options, self.outputs.file("output")
-        blocks = sampler.blocks(options["n"], self.seed, options["jobs"], options["shard"])
         if self._format == "npy":
-            writer: CsvWriter | NpyWriter = NpyWriter(file, sampler.names, self.rows, getattr(sampler, "dtype", float))
+            writer: CsvWriter | NpyWriter = NpyWriter(file, names, self.rows, dtype)
         else:
             first = not options["shard"] or options["shard"][0] == 1
-            writer = CsvWriter(file, sampler.names if first and not options["no_header"] else None, counters)
+            writer = CsvWriter(file, names if first and not options["no_header"] else None, counters)
         with progress("drawing", self.rows, options["quiet"] or file.isatty()) as advance:
             for block in blocks:
                 writer.write(block)
@@ -109,14 +96,15 @@ class Run:
                 advance(len(block))
         file.flush()
 
-    def write_summarised(self, sampler: Sampler) -> None:
+    def write_summarised(self, sampler: "IndependentSampler") -> None:
         """Write, and note the mean, standard deviation and range of each column."""
         from sampler_cli.diagnostics.summary import Summary
 
         summaries: dict[str, Summary] = {name: Summary() for name in sampler.names}
         if self.options["report"] or not self.options["quiet"]:
             self.watch_columns([summary.add for summary in summaries.values()])
-        self.write(sampler)
+        blocks = sampler.blocks(self.options["n"], self.seed, self.options["jobs"], self.options["shard"])
+        self.write(sampler.names, blocks, sampler.dtype)
         self.diagnostics["draws"] = {name: summary.as_dict() for name, summary in summaries.items()}
         for name, figures in self.diagnostics["draws"].items():
             sd = figures.get("sd") or 1.0
@@ -186,52 +174,7 @@ def sampling(options: dict[str, Any]) -> Iterator[Run]:
     if not options["quiet"]:
         shard = " (shard {}/{})".format(*options["shard"]) if options["shard"] else ""
         place = "" if options["output"] == "-" else f" in {options['output']}"
-        click.echo(aligned([*run.lines, ("wrote", f"{run.rows:,} rows{shard}{place}, seed {run.seed}")]), err=True)
-
-
-def aligned(lines: Iterable[tuple[str, str]]) -> str:
-    """Labels in a column, each with its text; lines without text are left out."""
-    shown = [(label, text) for label, text in lines if text]
-    width = max(len(label) for label, _ in shown)
-    return "\n".join(f"{label:{width}}  {text}".rstrip() for label, text in shown)
-
-
-def shortened(formula: str) -> str:
-    return (
-        formula if len(formula) <= 3 * SUMMARY_WIDTH else textwrap.shorten(formula, SUMMARY_WIDTH, placeholder=" ...")
-    )
-
-
-def json_bytes(record: Mapping[str, Any]) -> bytes:
-    """JSON has no infinity, so an open end of a support is null."""
-    import orjson
-
-    def mended(value: Any) -> Any:  # a file name need not be valid Unicode
-        if isinstance(value, Mapping):
-            return {key: mended(item) for key, item in value.items()}
-        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-
-    return orjson.dumps(
-        mended(record), option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
-    )
-
-
-@contextmanager
-def progress(label: str, total: int, hidden: bool) -> Iterator[Callable[[int], None]]:
-    """A function to call with each amount done. At a terminal, a bar appears once the work has taken a while."""
-    appears = math.inf if hidden or not (sys.stderr and sys.stderr.isatty()) else time.monotonic() + PATIENCE
-    bar: Any = None
-    done = 0
-
-    def advance(amount: int) -> None:
-        nonlocal bar, done
-        done += amount
-        if time.monotonic() > appears:
-            bar = bar or click.progressbar(length=total, label=label, file=sys.stderr, show_percent=True)
-            bar.update(done - bar.pos)
-
-    try:
-        yield advance
-    finally:
-        if bar:
-            click.echo("\r\033[K\033[?25h", err=True, nl=False)  # clear the line, and show the cursor again
+        click.echo(
+            aligned([*run.lines, ("wrote", f"{run.rows:,} row{'s' * (run.rows != 1)}{shard}{place}, seed {run.seed}")]),
+            err=True,
+        )

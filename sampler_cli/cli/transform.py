@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from sampler_cli.cli.options import Command, output_options, param_option
-from sampler_cli.cli.run import sampling, shortened
+from sampler_cli.cli.run import sampling
+from sampler_cli.cli.text import shortened
 
 # The plot's bins are chosen from this many rows, and it has a panel for at most this many columns.
 PILOT_ROWS = 50_000

@@ -18,6 +18,8 @@ UNIT = (-1.0, 1.0)
 SAFE_RANGE = (1e-290, 1e290)
 # A sum this much smaller than its terms has lost three digits, and is worked out again from logarithms.
 CANCELLED = 2.0**-10
+# So few rows may be added one after another, within the error allowed for a pairwise sum.
+FEW_ROWS = 48
 
 
 def unary(
@@ -174,10 +176,12 @@ log_one_minus_exp = unary(
 
 
 def _log_sum_rows(logs: Array) -> Any:
-    top = np.nan_to_num(logs.max(-1, keepdims=True))
-    # The floor spares exp its slow path for results that underflow; such terms add nothing to the largest.
-    total = np.exp(np.maximum(logs - top, -700.0)).sum(-1, keepdims=True)
-    return np.log(total) + logs.max(-1, keepdims=True)
+    rows = np.moveaxis(logs, -1, 0)
+    if len(rows) < FEW_ROWS:  # NumPy is slow to reduce many short runs
+        rows = np.ascontiguousarray(rows)
+    top = rows.max(axis=0)
+    # The floor spares exp its slow path for results that underflow, and passes over the NaN of inf - inf.
+    return (np.log(np.exp(np.fmax(rows - top, -700.0)).sum(axis=0)) + top)[..., None]
 
 
 def _over_rows(f: Callable[..., Any], rule: interval.Rule, slope: Callable[..., Node]) -> Op:

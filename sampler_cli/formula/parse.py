@@ -370,7 +370,8 @@ class _Parser:
         message = f"{function.signature} cannot take {count} argument{'s' * (count > 1)}."
         comma = re.search(r"(\d+),(\d+)", self.source[opener.start : self.last.end])
         if comma and count > len(function.parameters):
-            return f"{message} Is {comma[0]} two arguments, or a decimal comma? For the number, write {comma[1]}.{comma[2]}."
+            number = f"{comma[1]}.{comma[2]}"
+            return f"{message} Is {comma[0]} two arguments, or a decimal comma? For the number, write {number}."
         return message
 
 

@@ -15,7 +15,7 @@ SLOTS, SUBSLOTS = 2**12, 32
 WORTH_A_TABLE, MOST_SLOTS = 1e-3, 2**17
 TOLERANCE = 2e-11  # in probability
 # Values at once: each gathers four coefficients, and all must stay in the processor's cache.
-STRIDE = 2**14
+STRIDE = 2**15
 
 # Within a slot: where the cubic is exact, and where its error peaks.
 _KNOTS, _CHECKS = np.array([0.0, 0.25, 0.75, 1.0]), np.array([0.1, 0.5, 0.9])

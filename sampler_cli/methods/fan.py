@@ -16,7 +16,7 @@ from sampler_cli.survey.cells import Cells, split
 from sampler_cli.survey.survey import Survey
 
 # Each cell wastes half a slot, but a larger table falls out of the processor's cache.
-SLOTS_PER_CELL, FEWEST_SLOTS, MOST_SLOTS = 24, 2**15, 2**18
+SLOTS_PER_CELL, FEWEST_SLOTS, MOST_SLOTS = 48, 2**16, 2**18
 # Integers in wide cells need a second random word. Below this share of the mass, it is quicker to test them.
 RARELY_WIDE = 0.04
 
@@ -54,7 +54,7 @@ class Fan(Envelope):
         if self.density.discrete and slotted[width > 1].sum() < RARELY_WIDE:
             slotted[width > 1] = 0
         wanted = SLOTS_PER_CELL * int(np.count_nonzero(slotted > 1 / MOST_SLOTS))
-        size = min(max(FEWEST_SLOTS << self.density.discrete, 2 ** wanted.bit_length()), MOST_SLOTS)
+        size = min(max(FEWEST_SLOTS, 2 ** wanted.bit_length()), MOST_SLOTS)
         counts, slot_area = _share_out(slotted, size)
         if self.density.discrete:
             self._slots = np.repeat(cells.a.astype(np.int64), counts)

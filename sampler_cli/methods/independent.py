@@ -1,8 +1,10 @@
 """What the samplers of independent draws share: a run is a sequence of seeded blocks."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,16 +17,24 @@ if TYPE_CHECKING:
     from sampler_cli.density import Density
 
 # Rows with one key. Large enough that the rare slow draws of a block are worth a round of array calls.
-BLOCK = 2**18
-# Rows worked on at once within a block, so that the arrays stay in the processor's cache.
-STRIDE = 2**15
-# Blocks in one chunk of a Dask array: 32 MiB a column.
-DASK_BLOCKS = 16
+BLOCK = 2**20
+# Rows worked on at once within a block: few enough for the processor's cache, enough that threads seldom wait.
+STRIDE = 2**16
+# One reader cannot use the blocks of more threads than this, and each would hold one in memory.
+MOST_STREAMING_JOBS = 3
+# Rows in one chunk of a Dask array: 32 MiB a column.
+DASK_ROWS = 2**22
+# Small calls without a seed are served from a stock of this many rows, which spares each its fixed cost.
+STOCK = 2**16
+
+_stocks: "WeakKeyDictionary[IndependentSampler, tuple[int, Array]]" = WeakKeyDictionary()  # with the process's id
 
 
 class IndependentSampler(ABC):
     names: tuple[str, ...]
     dtype: type[np.float64] | type[np.int64] = np.float64
+    _block = BLOCK
+    _can_stock = True  # any rows of a run are as good as a run of their own
 
     @abstractmethod
     def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
@@ -32,13 +42,15 @@ class IndependentSampler(ABC):
 
     def sample(self, n: float, seed: int | None = None, jobs: int | None = None) -> Array:
         """n draws: shape (n,) for one column, (n, d) for more. The same seed gives the same values for any jobs."""
-        n, seed = checked_count(n), checked_seed(seed)
-        out = self._empty(n)
+        n, jobs = checked_count(n), jobs if jobs is None else checked_jobs(jobs)
+        if seed is None and 0 < n <= STOCK // 16 and self._can_stock:
+            return self._from_stock(n)
+        seed, out = checked_seed(seed), self._empty(n)
 
         def fill(block: int) -> None:
-            self._fill(out[block * BLOCK : (block + 1) * BLOCK], seed, block, n)
+            self._fill(out[block * self._block : (block + 1) * self._block], seed, block, n)
 
-        blocks = range(-(-n // BLOCK))
+        blocks = range(-(-n // self._block))
         for _ in ordered_map(fill, blocks, min(checked_jobs(jobs), len(blocks))):
             pass
         return out
@@ -51,12 +63,12 @@ class IndependentSampler(ABC):
         rows, seed = shard_rows(n, shard, seed), checked_seed(seed)
 
         def piece(block: int) -> Array:
-            out = self._empty(min(BLOCK, rows.stop - block * BLOCK))
+            out = self._empty(min(self._block, rows.stop - block * self._block))
             self._fill(out, seed, block, n)
-            return out[max(0, rows.start - block * BLOCK) :]
+            return out[max(0, rows.start - block * self._block) :]
 
-        blocks = range(rows.start // BLOCK, -(-rows.stop // BLOCK)) if rows else range(0)
-        return ordered_map(piece, blocks, min(checked_jobs(jobs), len(blocks)))
+        blocks = range(rows.start // self._block, -(-rows.stop // self._block)) if rows else range(0)
+        return ordered_map(piece, blocks, min(checked_jobs(jobs), len(blocks), MOST_STREAMING_JOBS))
 
     def to_dask(self, n: float, seed: int | None = None) -> Any:
         """A lazy Dask array with the values of `sample(n, seed)`."""
@@ -65,13 +77,21 @@ class IndependentSampler(ABC):
             import dask.array
         except ImportError:
             raise BadInput('to_dask needs Dask. In the project\'s folder, try: pip install ".[dask]"') from None
-        n, seed, size = checked_count(n), checked_seed(seed), DASK_BLOCKS * BLOCK
+        n, seed, size = checked_count(n), checked_seed(seed), DASK_ROWS
         lengths = (*[size] * (n // size), n % size) if n % size or not n else (size,) * (n // size)
         template = self._empty(0)
         # As one delayed object, the tables are sent to each worker once, not with every chunk.
         shared = dask.delayed(self, traverse=False)
         chunks = (lengths, *((width,) for width in template.shape[1:]))
         return dask.array.map_blocks(_dask_chunk, shared, n, seed, chunks=chunks, dtype=self.dtype, meta=template)
+
+    def _from_stock(self, n: int) -> Array:
+        """The stock is taken out while in use, and a forked process starts its own, so no row is given twice."""
+        owner, rows = _stocks.pop(self, (0, np.empty(0)))
+        if owner != os.getpid() or len(rows) < n:
+            rows = self.sample(STOCK)
+        _stocks[self] = (os.getpid(), rows[n:])
+        return rows[:n].copy()
 
     def _empty(self, n: int) -> Array:
         return np.empty((n,) if len(self.names) == 1 else (n, len(self.names)), self.dtype)
@@ -87,6 +107,6 @@ def value_type(density: "Density") -> type[np.float64] | type[np.int64]:
 def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, block_info: Any = None) -> Array:
     start, stop = block_info[None]["array-location"][0]
     out = sampler._empty(stop - start)
-    for offset in range(0, len(out), BLOCK):
-        sampler._fill(out[offset : offset + BLOCK], seed, (start + offset) // BLOCK, n)
+    for offset in range(0, len(out), sampler._block):
+        sampler._fill(out[offset : offset + sampler._block], seed, (start + offset) // sampler._block, n)
     return out

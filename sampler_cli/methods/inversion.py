@@ -34,6 +34,7 @@ class Inversion(IndependentSampler):
         if points not in POINTS:
             raise BadInput(f"points are one of {', '.join(POINTS)}; not {points!r}.")
         self.density, self.points = make_density(density, **options), points
+        self._can_stock = points == "random"
         self.distribution = distribution = Distribution(self.density)
         self.names, self.dtype = self.density.names, value_type(self.density)
         if distribution.error > ACCURACY + 2 * distribution.grain:

@@ -32,6 +32,8 @@ _NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)")
 class Transform(IndependentSampler):
     """One column per formula. `NAME=FORMULA` names it, and later formulas may use that name."""
 
+    _block = 2**16  # there may be many columns
+
     def __init__(self, *formulas: str, params: Params = None) -> None:
         self._request, numbers = (formulas, params), read_params(params)
         given = [plain_name(match[1]) if (match := _NAMED.match(text)) else "" for text in formulas]

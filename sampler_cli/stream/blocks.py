@@ -52,7 +52,7 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
 
     tasks, pool = iter(tasks), ThreadPoolExecutor(jobs)
     try:
-        pending = deque(pool.submit(work, task) for task in islice(tasks, jobs + 2))
+        pending = deque(pool.submit(work, task) for task in islice(tasks, jobs + 1))
         while pending:
             result = pending.popleft().result()
             pending.extend(pool.submit(work, task) for task in islice(tasks, 1))

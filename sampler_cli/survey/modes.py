@@ -47,7 +47,7 @@ def find_modes(density: Density, panels: Panels, mass: Array) -> list[float]:
 
 
 def _peaks(logs: Array, low: Array, high: Array) -> list[tuple[int, int, int]]:
-    """For each peak that stands out from the noise, the indices of the valley before it, its top and the valley after."""
+    """For each peak that stands out from the noise: the indices of the valley before, the top and the valley after."""
     moves = np.flatnonzero(logs[1:] != logs[:-1])
     climbing = logs[moves + 1] > logs[moves]
     turns = np.r_[0, moves[:-1][climbing[1:] != climbing[:-1]] + 1, len(logs) - 1]

@@ -83,7 +83,7 @@ def _edges(cells: Cells) -> Array:
 def _found(law: Law | None, density: Density, x: float) -> Law:
     if law is None:
         raise Declined(
-            f"64-bit floats lack the precision for this formula near {density.place([x])}: it overflows or cancels there.\n"
+            f"64-bit floats lack the precision for this formula near {density.place([x])}: it overflows or cancels.\n"
             "Try a --domain that stops short of that, or a form with no difference of nearly equal terms."
         )
     return law

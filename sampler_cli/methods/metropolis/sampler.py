@@ -1,8 +1,8 @@
 """The sampler that users hold."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from typing import Any, Unpack
+from collections.abc import Iterator
+from typing import Unpack
 
 import numpy as np
 
@@ -80,18 +80,13 @@ class Metropolis:
         return Run(plan, rows, generator(seed, ROW_STREAM, part), self._with_chain, part * MOST_CHAINS)
 
     def blocks(
-        self,
-        n: float,
-        seed: int | None = None,
-        jobs: int | None = None,
-        shard: tuple[int, int] | None = None,
-        each: Callable[[Array], Any] | None = None,
-    ) -> Iterator[Any]:
-        """The rows of `sample` in pieces, in bounded memory. With `each`, its result for each piece comes instead."""
+        self, n: float, seed: int | None = None, jobs: int | None = None, shard: tuple[int, int] | None = None
+    ) -> Iterator[Array]:
+        """The rows of `sample` in pieces, in bounded memory."""
         run = self.run(n, seed, jobs, shard)
         for warning in run.warnings:
             warnings.warn(warning, stacklevel=2)
-        return map(each, run) if each else iter(run)
+        return iter(run)
 
     def sample(self, n: float, seed: int | None = None, jobs: int | None = None) -> Array:
         """n rows: shape (n,) for one column, (n, d) for more. The same seed gives the same values for any jobs."""
