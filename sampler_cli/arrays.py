@@ -1,4 +1,4 @@
-"""The array type, the limits of 64-bit floats, and two operations that NumPy lacks."""
+"""The array type, the limits of 64-bit floats, and three operations that NumPy lacks."""
 
 import sys
 from typing import Any
@@ -21,6 +21,11 @@ def log_sum(logs: Array) -> float:
     """log(sum(exp(logs)))."""
     top = float(logs.max(initial=-np.inf))
     return top + float(np.log(np.exp(logs - top).sum())) if np.isfinite(top) else top
+
+
+def first_true(mask: Array) -> int | None:
+    """The index of the first true value."""
+    return int(mask.argmax()) if mask.any() else None
 
 
 def runs(mask: Array) -> list[slice]:

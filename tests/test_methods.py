@@ -97,7 +97,7 @@ def test_the_fan_is_exact_however_wide_its_gap(monkeypatch):
 
 def test_a_point_outside_its_bounds_stops_the_run():
     envelope = RatioOfUniforms("exp(-x**2)").envelope
-    with pytest.raises(Declined, match="outside the bounds"):
+    with pytest.raises(Declined, match="outside its bounds"):
         envelope.log_density(np.array([0.5]), -3.0, -2.0)
 
 
@@ -130,6 +130,7 @@ def test_the_box_holds_the_slowest_tail_that_has_one():
     assert fit(sampler.sample(200_000, seed=1), stats.cauchy.cdf) > ALPHA
     integers = RatioOfUniforms("2^k/k!", envelope="box", discrete=True).sample(200_000, seed=1)
     assert fit_discrete(integers, stats.poisson(2).cdf) > ALPHA
+    assert set(RatioOfUniforms("1", domain="1:2", envelope="box", discrete=True).sample(99, seed=1)) == {1, 2}
 
 
 @pytest.mark.parametrize(
@@ -206,6 +207,8 @@ def test_quantiles_at_the_ends_and_outside():
     sampler = Inversion("sqrt(x)*exp(-x)")
     assert np.array_equal(sampler.ppf([0, 1, -0.1, math.nan]), [0, math.inf, math.nan, math.nan], equal_nan=True)
     assert sampler.ppf(0.5) == pytest.approx(stats.gamma(1.5).median())
+    p = np.array([[0.1, 0.2], [0.8, 0.9]]).T
+    assert sampler.ppf(p) == pytest.approx(stats.gamma(1.5).ppf(p))
     assert sampler.cdf([-1, math.inf]).tolist() == [0, 1]
     assert Inversion("1", domain="1:6", discrete=True).ppf([1 / 6, 0.5, 0.51]).tolist() == [1, 3, 4]
 
@@ -217,6 +220,10 @@ def test_transform_makes_columns_from_shared_uniforms():
     assert np.hypot(x, y) == pytest.approx(r)
     assert fit(x + y, stats.norm(0, math.sqrt(2)).cdf) > ALPHA
     assert fit(r, stats.norm.cdf) < ALPHA
+
+
+def test_whole_powers_are_exact():
+    assert set(Transform("floor(2^floor(5*u))").sample(999, seed=1)) == {1, 2, 4, 8, 16}
 
 
 def test_a_zero_uniform_is_moved_inside(monkeypatch):
@@ -233,6 +240,7 @@ def test_a_zero_uniform_is_moved_inside(monkeypatch):
     [
         (["log(u-0.5)"], "no real value at u = "),
         (["exp(1/u**9)"], "not finite"),
+        (["u1u2"], "ambiguous"),
         (["k*u"], "--param k"),
         (["3"], "at least one"),
         (["a=u", "a=v"], "twice"),

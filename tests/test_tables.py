@@ -251,3 +251,12 @@ def test_short_utf_8_is_not_taken_for_a_code_page(tmp_path, header):
     table = read_table(path)
     assert table.names == header.split(",")
     assert table.column(0).tolist() == [-1, 0.5, 1.5]
+
+
+def test_rows_that_look_like_a_comment_or_a_header_are_not_dropped(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("item,y\npen,1\n#2 pencil,100\n#3,7\nink,2\n")
+    assert read_table(path).column(1).tolist() == [1, 100, 2]
+    path.write_text("name,a,b\nann,failed,failed\nbob,1,2\ncy,3,4\n")
+    with pytest.raises(BadInput, match="line 2"):
+        read_table(path).column(1)

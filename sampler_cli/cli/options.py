@@ -143,6 +143,4 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
 
             with reading(path):
                 request[key] = decode(read_bytes(path), UNICODE)  # a wrong guess at another would change its meaning
-    if "columns" in request:
-        request["columns"] = request["columns"].split(",")
     return request

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from sampler_cli import __version__
-from sampler_cli.cli.options import input_files, plot_kind
+from sampler_cli.cli.options import PLOT_KINDS, input_files, plot_kind
 from sampler_cli.cli.progress import progress
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.errors import BadInput, Declined, SamplerError
@@ -153,9 +153,7 @@ class Run:
 def _format(options: dict[str, Any]) -> str:
     suffix = os.path.splitext(options["output"])[1][1:].lower()
     if not options["format"] and suffix in _OTHER_FORMATS.split():
-        mend = (
-            "--plot FILE" if suffix in ("png", "svg", "pdf") else "a name that ends in .csv or .npy, or give --format"
-        )
+        mend = "--plot FILE" if suffix in PLOT_KINDS else "a name that ends in .csv or .npy, or give --format"
         raise BadInput(f"draws are written as CSV or NPY, not as .{suffix}.\nTry {mend}")
     return str(options["format"] or ("npy" if suffix == "npy" else "csv"))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.formula import tree
 from sampler_cli.formula.bounds import Bounds
@@ -54,6 +54,7 @@ class Density:
         labels: Array | None = None,
     ) -> None:
         self.form = form
+        self._roots = [form.log, form.sign, form.real]
         self.text = text  # as it was understood
         self.names = tuple(domain)
         self.domain = tuple(domain.values())
@@ -67,7 +68,7 @@ class Density:
 
     @cached_property
     def _points(self) -> Points:
-        return Points([self.form.log, self.form.sign, self.form.real], self.names)
+        return Points(self._roots, self.names)
 
     @cached_property
     def _slopes(self) -> list[tree.Node]:
@@ -79,11 +80,11 @@ class Density:
 
     @cached_property
     def _boxes(self) -> Bounds:
-        return Bounds([self.form.log, self.form.sign, self.form.real], self.names)
+        return Bounds(self._roots, self.names)
 
     @cached_property
     def _cells(self) -> Bounds:
-        return Bounds([self.form.log, self.form.sign, self.form.real], self.names, centred=True)
+        return Bounds(self._roots, self.names, centred=True)
 
     @cached_property
     def _slope_bounds(self) -> Bounds:
@@ -98,7 +99,7 @@ class Density:
     def _pruner(self) -> Pruner | None:
         if len(self.names) > 1 or self.rows < FEWEST_PRUNED:
             return None
-        pruner = Pruner([self.form.log, self.form.sign, self.form.real], self.names[0])
+        pruner = Pruner(self._roots, self.names[0])
         return pruner if pruner.terms else None
 
     def _locally(self, evaluate: Callable[..., Any], lo: Array, hi: Array, stretch: int, *more: Array) -> Any:
@@ -136,7 +137,7 @@ class Density:
         suspect = ((sign < 0) & (real == 1)) | (real == TWO_READINGS)
         if suspect.any():  # the bounds say whether that is more than rounding
             points = [column[suspect] for column in columns]
-            for i in np.flatnonzero(self.over_boxes(points, points).flags & Flag.FAULTY)[:1]:
+            if (i := first_true(self.over_boxes(points, points).flags & Flag.FAULTY)) is not None:
                 raise BadInput(self.fault_at([float(column[i]) for column in points]))
         return np.where((real < 1) | (sign <= 0), -np.inf, log)
 

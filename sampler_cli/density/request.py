@@ -44,6 +44,8 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
     if unknown := options.keys() - DensityOptions.__annotations__:
         raise TypeError(f"unexpected keyword {min(unknown)!r}")
     if isinstance(density, Density):
+        if any(value is not None for value in options.values()):
+            raise BadInput("a density that is already made takes no further keywords.")
         return density
     log_density, table = options.get("log_density"), options.get("table")
     if [source is None for source in (density, log_density, table)].count(False) != 1:
@@ -179,6 +181,8 @@ def _parse_with_data(
     columns = available.select(formula.names)
     if not columns:
         raise BadInput(f"the formula uses no column of --data. The columns are: {', '.join(available.names)}.")
+    if clash := columns.keys() & CONSTANTS.keys():
+        raise BadInput(f"'{min(clash)}' is both a constant and a column of --data.\nRename the column.")
     lengths = {len(column) for column in columns.values()}
     if len(lengths) > 1 or 0 in lengths:
         raise BadInput("the columns of the data must have one length, of at least one row.")
@@ -209,6 +213,8 @@ def _variables(
             f"the formula has no variable, because '{constants[0]}' is a constant.\n"
             f"If it is meant as the variable, try --vars {constants[0]}"
         )
+    if not names and columns:
+        raise BadInput(f"the formula has no variable: {', '.join(columns)} are all columns of --data.")
     if len(names) > MOST_VARIABLES:
         raise BadInput(f"there are {len(names)} variables, and the limit is {MOST_VARIABLES}.")
     return names or in_domain[:1] or ["x"]

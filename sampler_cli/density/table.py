@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sampler_cli.arrays import EPS, Array
+from sampler_cli.arrays import EPS, Array, first_true
 from sampler_cli.density.core import Density
 from sampler_cli.errors import BadInput
 from sampler_cli.files.tables import read_table, reading
@@ -24,7 +24,7 @@ _DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|w
 
 def as_column(values: Any, what: str) -> Array:
     try:
-        column = np.array(values, dtype=np.float64)
+        column = np.ma.array(values, dtype=np.float64, copy=True).filled(np.nan)
     except (TypeError, ValueError):
         raise BadInput(f"{what} must be numbers.") from None
     if column.ndim != 1 or not np.isfinite(column).all():
@@ -78,7 +78,7 @@ def read_points(source: Any, columns: Sequence[str | int] | None, discrete: bool
         name, x, f = "x", as_column(source[0], "a table's points"), as_column(source[1], "a table's values")
     if len(x) != len(f) or len(x) < 2 - discrete:
         raise BadInput("a table needs at least two points, each with one value.")
-    for i in np.flatnonzero(f < 0)[:1]:
+    if (i := first_true(f < 0)) is not None:
         raise BadInput(
             f"the table is negative at {name} = {number_text(x[i])}: {number_text(f[i])}.\n"
             "If such values are noise around zero, set them to 0."
@@ -88,7 +88,7 @@ def read_points(source: Any, columns: Sequence[str | int] | None, discrete: bool
         return name, points, np.bincount(inverse, f)
     values = np.empty_like(points)
     values[inverse] = f
-    for i in np.flatnonzero(values[inverse] != f)[:1]:
+    if (i := first_true(values[inverse] != f)) is not None:
         raise BadInput(
             f"the table has two values at {name} = {number_text(x[i], 15)}, {f[i]:g} and {values[inverse[i]]:g}.\n"
             "Keep one; for a jump, move one point slightly."

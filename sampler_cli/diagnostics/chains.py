@@ -85,11 +85,11 @@ def autocorrelation(draws: Array) -> Array:
     if draws.shape[1] < 2 or np.ptp(draws) == 0:
         return np.ones(draws.shape[1])
     scores = normal_scores(draws)
-    covariance = _autocovariance(scores - scores.mean())
+    covariance = autocovariance(scores - scores.mean())
     return np.asarray(covariance / covariance[0])
 
 
-def _autocovariance(deviations: Array) -> Array:
+def autocovariance(deviations: Array) -> Array:
     """At each lag, averaged over the chains."""
     length = deviations.shape[1]
     padded = 1 << (2 * length - 1).bit_length()
@@ -115,7 +115,7 @@ def _ess(draws: Array) -> float:
     """By Geyer's initial monotone sequence: sums of neighbouring autocorrelations, while they stay positive."""
     if np.ptp(draws) == 0:
         return float(draws.size)
-    length, covariance = draws.shape[1], _autocovariance(draws - draws.mean(1, keepdims=True))
+    length, covariance = draws.shape[1], autocovariance(draws - draws.mean(1, keepdims=True))
     within = covariance[0] * length / (length - 1)
     rho = 1 - (within - covariance) / (covariance[0] + draws.mean(1).var(ddof=1))
     rho[0] = 1

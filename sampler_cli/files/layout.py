@@ -18,7 +18,8 @@ VOTING_LINES = 15
 MOST_COLUMNS = 10_000
 SEPARATORS = ";\t|, "  # a line that has several is split at the first: the later ones also occur inside cells
 
-_COMMENT = re.compile(rf"\s*(?:(?!{SPREADSHEET_ERROR}|#+[,;\t])#+|%+(?=\s|$)|//|```)")
+_NUMBERED_LABEL = r"#\d+ +[^\W\d][^,;\t]*(?:[,;\t] *[-+.\d]+)+\s*$"  # as in the row "#2 pencil,100"
+_COMMENT = re.compile(rf"\s*(?:(?!{SPREADSHEET_ERROR}|{_NUMBERED_LABEL}|#+[,;\t])#+|%+(?=\s|$)|//|```)")
 _TRAILING_COMMENT = re.compile(r"(?<=\d) +# .*")
 _RULE = re.compile(r"(?=.*[-=_]{3})[-=+|:_ ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°].*|-|[kMGcmµμn]?(?:m|g|s|V|A|W|J|K|N|Pa|Hz|eV|[lL]|mol)|min|h|units?|a\.u\.")
@@ -219,6 +220,8 @@ def _names(cells: list[str], numeric: list[int], width: int, separator: str) -> 
 def _is_failed_row(upper: list[str], lower: list[str]) -> bool:
     """Of two lines of words, is the lower a row of data gone wrong, rather than the upper a title?"""
     if len(lower) == 1 and not re.search("[ :=]", "".join(upper)):
+        return True
+    if len(set(lower)) < len(lower):  # names differ; "failed,failed" does not
         return True
     return not all(map(is_word, lower)) or all(re.search(r"\s[+-]?[\d.,]+$", cell) for cell in lower)  # "about 5"
 

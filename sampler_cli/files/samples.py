@@ -6,7 +6,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files.tables import Source, Table, pick_columns, read_bytes, reading
 
@@ -41,6 +41,6 @@ def column_of(array: Array, columns: Sequence[str | int] | None) -> Array:
         array = array.reshape(-1, 1)
     (index,) = pick_columns([f"column{i + 1}" for i in range(array.shape[1])], columns, 1)
     draws = np.ascontiguousarray(array[:, index], dtype=np.float64)
-    for i in np.flatnonzero(~np.isfinite(draws))[:1]:
+    if (i := first_true(~np.isfinite(draws))) is not None:
         raise BadInput(f"draw {i + 1:,} is {draws[i]}, which is not a finite number.")
     return draws

@@ -13,7 +13,7 @@ from functools import cached_property
 import charset_normalizer
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files import cells
 from sampler_cli.files.layout import counts_rows, find_layout, lines_of, split_rows, uncommented
@@ -106,7 +106,7 @@ class Table:
         with reading(self.source):
             lines, texts = self._cells(index)
             values = cells.numbers(texts, self._decimal_mark(lines, texts))
-            for i in np.flatnonzero(~np.isfinite(values))[:1]:
+            if (i := first_true(~np.isfinite(values))) is not None:
                 raise BadInput(f"line {lines[i]}, column '{self.names[index][:40]}': {_fault(texts[i])}")
         return values
 

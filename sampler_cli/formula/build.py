@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from functools import reduce
 
 import numpy as np
@@ -17,6 +16,7 @@ from sampler_cli.formula.syntax import COMPARISONS, Syntax
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
 # This many terms that differ only in their numbers, as in a mixture, are evaluated as the rows of one term.
 FEWEST_STACKED = 8
+LARGEST_ROOT = 100
 # Constants lose too many digits in floats if a sum is this far below its terms, or a factor's logarithm is this large.
 CANCELLED_LOG, HUGE_LOG = math.log(1e-3), 1e4
 
@@ -54,17 +54,12 @@ def _stack(terms: Sequence[Syntax]) -> Syntax:
     return terms[0]._replace(args=tuple(map(_stack, zip(*(term.args for term in terms), strict=True))))
 
 
-def _fraction(node: Syntax) -> Fraction | None:
-    """The exact value of arithmetic on typed integers."""
-    if node.kind == "number":
-        first = node.text.split()[0]
-        return Fraction(first) if first.isdigit() else None
-    parts = [part for arg in node.args if (part := _fraction(arg)) is not None]
-    if len(parts) < len(node.args):
-        return None
-    if node.kind in ("+", "*"):
-        return Fraction(sum(parts) if node.kind == "+" else math.prod(parts))
-    return -parts[0] if node.kind == "negate" else 1 / parts[0] if node.kind == "inverse" and parts[0] else None
+def _is_odd_root(exponent: Syntax, value: float) -> bool:
+    """Whether it is typed as a fraction of whole numbers, whose denominator in lowest terms is odd."""
+    leaves = [part for part in exponent.walk() if not part.args]
+    if not all(leaf.kind == "number" and float(leaf.text.split()[0]).is_integer() for leaf in leaves):
+        return False
+    return any(abs(math.remainder(value * denominator, 1)) < 1e-13 for denominator in range(3, LARGEST_ROOT, 2))
 
 
 class _Builder:
@@ -130,7 +125,7 @@ class _Builder:
             above = [factors[factor] for factor in chosen if factor.kind != "inverse"]
             return forms.multiply([*others, *above], [factors[factor] for factor in chosen if factor.kind == "inverse"])
 
-        numbers = tuple(factor for factor in node.args if factors[factor].log.is_number)
+        numbers = tuple(factor for factor in node.args if factors[factor].is_number)
         sizes = [abs(factors[factor].log.value) for factor in numbers]
         if (
             len(numbers) > 1
@@ -142,7 +137,7 @@ class _Builder:
 
     def with_all_digits(self, node: Syntax, total: Form, terms: Sequence[Form]) -> Form:
         """A sum of constants, worked out again if it has cancelled. Typed numbers alone subtract exactly."""
-        if not all(term.log.is_number for term in terms) or total.real is not tree.ONE:
+        if not all(form.is_number for form in (total, *terms)) or total.real is not tree.ONE:
             return total
         cancelled = total.log.value < max(term.log.value for term in terms) + CANCELLED_LOG
         computed = any(part.kind in ("call", "**") for part in node.walk())
@@ -156,8 +151,8 @@ class _Builder:
     def power(self, node: Syntax, base: Form, exponent: Form) -> Form:
         if base.value.is_number and base.value.value == math.e:
             return forms.exp(exponent)
-        fraction = _fraction(node.args[1])
-        odd_root = fraction is not None and fraction.denominator % 2 == 1
+        may_matter = exponent.value.is_number and abs(exponent.value.value) < LARGEST_ROOT and base.sign is not tree.ONE
+        odd_root = may_matter and _is_odd_root(node.args[1], float(exponent.value.value))
         return forms.power(base, exponent, odd_root, whole=self.discrete or not exponent.value.names)
 
     def reduction(self, node: Syntax) -> Form:
@@ -170,6 +165,8 @@ class _Builder:
     def call(self, node: Syntax, args: list[Form]) -> Form:
         function = functions.lookup(node.text)
         assert function
+        if function.name in functions.MASS_FUNCTIONS and args[0].value.names and not self.discrete:
+            raise self.formula.error(node, f"{function.name} is a mass function on the integers. Try --discrete")
         try:
             if (
                 self.discrete

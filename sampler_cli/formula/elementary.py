@@ -95,12 +95,20 @@ sigmoid: Op = unary(
     monotone(_sigmoid, image=(0.0, 1.0), relative=8 * EPS, absolute=1e-307),
     lambda u: sigmoid(u) * sigmoid(-u),
 )
-# The product of an exponent and a logarithm, in which 0 * -inf is 0 because 0**0 is 1.
+# The product of an exponent and a logarithm, in which 0 * -inf is 0 because 0**0 is 1, and likewise for 1**inf.
 times_log = Op(
-    lambda a, b: np.where(a == 0, 0.0, a * b),
+    lambda a, b: np.where((a == 0) | (b == 0), 0.0, a * b),
     interval.multiply,
     lambda node, da, db: da * node.args[1] + node.args[0] * db,
-    "where({0}==0.0,0.0,{0}*{1})",
+    "where(({0}==0.0)|({1}==0.0),0.0,{0}*{1})",
+)
+# A varying power of a base that is not negative. Unlike exp(v*log(u)), it makes 2**3 exactly 8.
+exact_power: Op = Op(
+    np.power,
+    interval.anything,
+    lambda node, du, dv: node * (dv * log_abs(node.args[0]) + node.args[1] * du / node.args[0]),
+    "({0}**{1})",
+    STEEP | TRANSCENDENTAL,
 )
 
 

@@ -35,8 +35,14 @@ class Form(NamedTuple):
     steep: bool = False  # the value overflows or underflows where the log does not
 
     @property
+    def is_number(self) -> bool:
+        return self.value.is_number and self.sign.is_number and self.log.is_number
+
+    @property
     def extreme(self) -> bool:
-        return not self.log.names and bool(np.any((np.abs(self.log.value) > EXTREME_LOG) & (self.sign.value != 0)))
+        return not (self.log.names or self.sign.names) and bool(
+            np.any((np.abs(self.log.value) > EXTREME_LOG) & (self.sign.value != 0))
+        )
 
     @property
     def can_vanish(self) -> bool:
@@ -56,8 +62,14 @@ def number(value: float) -> Form:
     return plain(tree.constant(value))
 
 
-def from_log(sign: Node, log: Node, real: Node) -> Form:
-    return Form(sign * op.exp(log), sign, log, real, steep=True)
+def from_log(sign: Node, log: Node, real: Node, direct: Node | None = None, operands: Sequence[Form] = ()) -> Form:
+    """A `direct` value is exact for whole numbers, so it is used wherever it and its steep operands are in range."""
+    value = sign * op.exp(log)
+    if direct and not any(operand.extreme for operand in operands):
+        for checked in (direct, *(operand.value for operand in operands if operand.steep)):
+            direct = op.TRUSTED(direct, checked, ZERO)
+        value = either(direct, value)
+    return Form(value, sign, log, real, steep=True)
 
 
 def indicator(truth: Node, real: Node) -> Form:
@@ -93,9 +105,15 @@ def where(condition: Form, a: Form, b: Form) -> Form:
 
 def is_less(a: Form, b: Form, or_equal: bool = False) -> Node:
     compare = at_most if or_equal else less
-    if a.steep or b.steep:  # their values may both have overflowed, or both be zero
-        return compare(0.0, add([b, negate(a)]).sign)
-    return compare(a.value, b.value)
+    direct = compare(a.value, b.value)
+    if not (a.steep or b.steep):
+        return direct
+    # Their values may both have overflowed or underflowed. The log then tells an isolated zero, which the sign may not.
+    excess = add([b, negate(a)])
+    by_logs = compare(0.0, sign_product(excess.sign, less(-op.SAFE_RANGE[1], excess.log)))
+    if a.extreme or b.extreme:
+        return by_logs
+    return either(op.TRUSTED(direct, op.maximum(a.magnitude, b.magnitude), ZERO), by_logs)
 
 
 def larger(a: Form, b: Form) -> Form:
@@ -107,19 +125,22 @@ def larger(a: Form, b: Form) -> Form:
     return Form(value, sign, choose(is_less(a, b), b.log, a.log), real, steep=True)
 
 
+def _varying_power(base: Form, exponent: Form, whole: bool) -> Form:
+    size, v = absolute(base), exponent.value
+    log = v * base.log if base.log.is_number and base.sign is not ZERO else op.times_log(v, base.log)
+    negative, allowed = less(base.sign, 0.0), tree.equal(op.floor(v), v) if whole else ZERO
+    sign = choose(every(negative, allowed, less(op.floor(v / 2), v / 2)), MINUS_ONE, ONE)
+    if size.sign is not ONE:
+        sign = choose(op.maximum(size.sign, at_most(v, 0.0)), sign, ZERO)
+    real = every(base.real, exponent.real, choose(negative, allowed, ONE))
+    return from_log(sign, log, real, sign * op.exact_power(size.value, v), [base])
+
+
 def power(base: Form, exponent: Form, odd_root: bool = False, whole: bool = False) -> Form:
-    """`odd_root`: the exponent was typed as a fraction with an odd denominator. `whole`: it may be an integer."""
-    size = absolute(base)
+    """`odd_root`: the exponent is a fraction with an odd denominator. `whole`: a varying one may be an integer."""
     if not exponent.value.is_number:
-        log = (tree.multiply if base.log.is_number and base.sign is not ZERO else op.times_log)(
-            exponent.value, base.log
-        )
-        negative, half = less(base.sign, 0.0), exponent.value / 2
-        allowed = tree.equal(op.floor(exponent.value), exponent.value) if whole else ZERO
-        sign = choose(every(negative, allowed, less(op.floor(half), half)), MINUS_ONE, ONE)
-        if size.sign is not ONE:
-            sign = choose(op.maximum(size.sign, at_most(exponent.value, 0.0)), sign, ZERO)
-        return from_log(sign, log, every(base.real, exponent.real, choose(negative, allowed, ONE)))
+        return _varying_power(base, exponent, whole)
+    size = absolute(base)
     p = float(exponent.value.value)
     real = every(base.real, exponent.real)
     if not p.is_integer():
@@ -130,9 +151,9 @@ def power(base: Form, exponent: Form, odd_root: bool = False, whole: bool = Fals
     if p < 0:  # along a stretch of zeros it has no value; an isolated zero is a pole
         real = every(real, size.sign) if base.can_vanish else real
         sign = choose(sign, sign, ONE) if sign is base.sign else ONE
-    if base.steep or base.extreme:
-        return from_log(sign, p * base.log, real)
     value = op.sqrt(base.value) if p == 0.5 else base.value**p
+    if base.steep or base.extreme:
+        return from_log(sign, p * base.log, real, value, [base])
     return Form(value, sign, p * base.log, real, abs(p) > STEEP_POWER)
 
 
@@ -146,10 +167,12 @@ def multiply(above: Sequence[Form], below: Sequence[Form] = ()) -> Form:
     log, real = _pair_gammas(tree.add(*logs)), every(*(f.real for f in factors))
     constant_size = sum(abs(f.log.value) for f in factors if f.log.is_number and f.sign is not ZERO)
     steep = sum(f.steep and bool(f.value.names) for f in factors)
-    if steep > 1 or constant_size > EXTREME_LOG:
+    value = tree.multiply(*(f.value for f in above)) / tree.multiply(*(f.value for f in below))
+    if constant_size > EXTREME_LOG:
         product = from_log(sign, log, real)
+    elif steep > 1:
+        product = from_log(sign, log, real, value, [*above, *below])
     else:
-        value = tree.multiply(*(f.value for f in above)) / tree.multiply(*(f.value for f in below))
         product = Form(value, sign, log, real, steep > 0)
     if any(f.sign is ZERO for f in above):
         return plain(ZERO, real)
@@ -234,24 +257,29 @@ def _difference(positive: Node, negative: Node) -> tuple[Node, Node]:
     return choose(nonzero, sign, ZERO), choose(nonzero, log, MINUS_INFINITY)
 
 
+def _direct_log(terms: Sequence[Form], value: Node) -> Node:
+    """The log of a sum from its value. With a 1 among the terms, it keeps the digits of the rest."""
+    if all(term.value.is_number for term in terms) and ONE in (numbers := [term.value for term in terms]):
+        return op.log_abs_one_plus(math.fsum([-1.0, *(number.value for number in numbers)]))  # as in (1 - p)**k
+    for one in (ONE, MINUS_ONE):
+        if one in tree.parts(tree.ADD, [value]):
+            return op.log_abs_one_plus((value - one) * one)
+    return op.log_abs(value)
+
+
 def _with_direct(terms: Sequence[Form], sign: Node, log: Node, real: Node) -> Form:
     """A sum, given its sign and log by way of the terms' logs. Adding the values is often better, so keep both."""
     value, steep = tree.add(*(term.value for term in terms)), any(term.steep for term in terms)
-    if any(term.extreme for term in terms):
+    if any(term.extreme for term in terms):  # its value was rounded to 0 or inf
         return from_log(sign, log, real)
-    if sign.is_number and sum(term.steep for term in terms) > 1:
+    if sign.is_number and sum(term.steep for term in terms) > 1:  # a mixture: nothing cancels, and much underflows
         return Form(value, sign, log, real, steep)
-    summands = tree.parts(tree.ADD, [value])
-    ones = [node for node in summands if node is ONE or node is MINUS_ONE]
-    direct = op.log_abs_one_plus((value - ones[0]) * ones[0]) if ones else op.log_abs(value)
-    if all(term.value.is_number for term in terms) and any(
-        term.value is ONE for term in terms
-    ):  # as in (1 - p)**k, where p may be tiny
-        direct = op.log_abs_one_plus(math.fsum([-1.0, *(term.value.value for term in terms)]))
-    if not steep and all(tree.split_coefficient(node)[1].op is None for node in summands):
-        return Form(value, sign if sign.is_number else op.sign(value), direct, real)
-    exact_logs = not sign.is_number and (value.traits & tree.TRANSCENDENTAL or ones)
-    size = tree.add(*(term.magnitude for term in terms)) if exact_logs else ZERO
+    direct = _direct_log(terms, value)
+    if not steep and all(tree.split_coefficient(node)[1].op is None for node in tree.parts(tree.ADD, [value])):
+        return Form(value, sign if sign.is_number else op.sign(value), direct, real)  # linear: as exact as can be
+    # Logs keep more digits through a cancellation than values do, unless the terms are plain powers.
+    logs_help = not sign.is_number and (value.traits & tree.TRANSCENDENTAL or direct.op is op.log_abs_one_plus)
+    size = tree.add(*(term.magnitude for term in terms)) if logs_help else ZERO
     if not sign.is_number:
         sign = either(op.TRUSTED(op.sign(value), value, size), sign)
     return Form(value, sign, either(op.TRUSTED(direct, value, size), log), real, steep)

@@ -90,7 +90,8 @@ def _sign(u: Form) -> Form:
 def _gamma(u: Form) -> Form:
     if u.value.is_number and 0 < u.value.value < 170:
         return forms.plain(tree.constant(math.gamma(u.value.value)), u.real)  # exact for small integers
-    return forms.from_log(ONE if u.sign is ONE else special.gamma_sign(u.value), special.log_gamma(u.value), u.real)
+    sign = ONE if u.sign is ONE else special.gamma_sign(u.value)
+    return forms.from_log(sign, special.log_gamma(u.value), u.real, special.gamma(u.value))
 
 
 def _factorial(u: Form) -> Form:
@@ -112,7 +113,8 @@ def _binomial(n: Form, k: Form) -> Form:
 def _is_whole(node: Node) -> bool:
     """Whether it is an integer wherever the variables are."""
     return all(
-        part.op in (tree.ADD, tree.MULTIPLY) or (not part.op and (part.names or np.all(part.value % 1 == 0)))
+        part.op in (tree.ADD, tree.MULTIPLY)
+        or (not part.op and (part.names or np.all(np.floor(part.value) == part.value)))
         for part in tree.in_order([node])
     )
 
@@ -234,6 +236,7 @@ TABLE = (
     Function("dunif(x, min=0, max=1)", "(min <= x <= max)/(max - min)"),
 )
 
+MASS_FUNCTIONS = ("dpois", "dbinom")
 # For a mass function, these are tried first.
 ON_INTEGERS: dict[str, Callable[..., Form | None]] = {"gamma": _whole_gamma, "binomial": _whole_binomial}
 # These two take their argument once per row of the data, so the builder treats them itself.

@@ -42,6 +42,11 @@ def outward(lo: Array, hi: Array, relative: Array | float = EPS, absolute: Array
     )
 
 
+def anything(*_: Interval) -> Interval:
+    """The rule for an operation that is used only for its values at points."""
+    return exact(np.nan)
+
+
 def clip(u: Interval, lo: float, hi: float) -> Interval:
     if lo > -np.inf:
         u = Interval(np.maximum(u.lo, lo), np.maximum(u.hi, lo))

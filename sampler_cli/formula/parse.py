@@ -254,23 +254,25 @@ class _Parser:
         if sign.text == ".^" and exponent.kind == "**" and self.tokens[first + 1].text == ".^":  # MATLAB goes leftward
             left, (middle, right) = show(base, ATOM), (show(arg, ATOM) for arg in exponent.args)
             raise self.ambiguous(start, f"({left}**{middle})**{right}", f"{left}**({middle}**{right})")
-        whole, fixed_base = self.node("**", start, base, exponent), base.kind == "number" or base.text == "e"
-        if self.last.kind in _CLOSERS.values():
+        whole, glued = self.node("**", start, base, exponent), self.at_operand()
+        if self.last.kind in _CLOSERS.values() or not (self.may_go_on(base) if glued else self.may_divide(whole)):
             return whole
-        symbol, after = "*", self.tokens[min(self.position + 1, len(self.tokens) - 1)]
-        if self.at_operand():  # e^2x and x^2y have two readings; x^2 exp(-x), x^2(1-x) and x^2y^2 have one
-            touching, plain = self.next.start == self.last.end, after.kind not in ("**", "superscript", *_CLOSERS)
-            doubtful = touching and (fixed_base or (self.next.kind == "name" and plain))
-            doubtful |= base.text == "e" and self.last.kind == "number" and plain
-        else:  # e^-x^2/2 and x^1/2
-            symbol, over_number = "/", (self.next.kind, after.kind) == ("/", "number")
-            doubtful = over_number and (show(exponent) in ("1", "-1") or (base.text, exponent.kind) == ("e", "negate"))
-            doubtful &= base.kind != "number"
-            self.position += doubtful
-        if doubtful:
-            rest = symbol + show(self.expression(SIGN), POWER)
-            raise self.ambiguous(start, f"{show(base, ATOM)}**({show(exponent)}{rest})", f"({show(whole)}){rest}")
-        return whole
+        rest = ("*" if glued else self.take().kind) + show(self.expression(SIGN), POWER)
+        raise self.ambiguous(start, f"{show(base, ATOM)}**({show(exponent)}{rest})", f"({show(whole)}){rest}")
+
+    def may_go_on(self, base: Syntax) -> bool:
+        """Could the next operand be part of the exponent? So in e^2x and x^2y; not in x^2(1-x) or x^2y^2."""
+        plain = self.tokens[self.position + 1].kind not in ("**", "superscript", *_CLOSERS)
+        if self.next.start == self.last.end:
+            return base.kind == "number" or base.text == "e" or (self.next.kind == "name" and plain)
+        return base.text == "e" and self.last.kind == "number" and plain
+
+    def may_divide(self, power: Syntax) -> bool:
+        """Could a division by a number be part of the exponent? So in x^1/2 and e^-x^2/2."""
+        base, exponent = power.args
+        if self.next.kind != "/" or self.tokens[self.position + 1].kind != "number" or base.kind == "number":
+            return False
+        return show(exponent) in ("1", "-1") or (base.text == "e" and exponent.kind == "negate")
 
     def atom(self) -> Syntax:
         token = self.take()

@@ -101,6 +101,7 @@ def _no_slope(node: Node, *_: Node) -> Node:
 
 digamma = Op(_digamma, _enclose_digamma, _no_slope)
 log_gamma = unary(_log_gamma, _enclose_log_gamma, digamma, cost=8)
+gamma: Op = unary(_scipy("gamma"), interval.anything, lambda u: gamma(u) * digamma(u), traits=STEEP)
 gamma_sign = Op(_gamma_sign, _enclose_gamma_sign, step_slope)
 _digamma_rise = Op(_digamma_rise_at, _enclose_digamma_rise, _no_slope)
 log_rising_factorial = unary(_log_rising_factorial, _enclose_log_rising_factorial, _digamma_rise, cost=8)

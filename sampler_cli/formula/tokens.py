@@ -74,20 +74,25 @@ def _number(source: str, start: int, end: int) -> Token:
     return Token("number", text.removesuffix("."), start, end)
 
 
+def _in_brackets(plain: str, start: int, end: int) -> Iterator[Token]:
+    return (token._replace(start=start, end=end) for token in tokenize(f"({plain})"))
+
+
 def tokenize(source: str, position: int = 0) -> Iterator[Token]:
     for match in _TOKEN.finditer(source, position):
         kind, text, (start, end) = match.lastgroup, match.group(), match.span()
         if kind == "number":
             yield _number(source, start, end)
         elif kind == "fraction":
-            yield Token("number", repr(unicodedata.numeric(text)), start, end)
+            if source[:start].rstrip()[-1:].isdigit():
+                raise error_at(source, start, end, "this is ambiguous after a number. Write + or * before it.")
+            yield from _in_brackets(unicodedata.normalize("NFKC", text), start, end)
         elif kind == "superscript":
             yield Token("superscript", text, start, end)
             plain = unicodedata.normalize("NFKC", text)
             if re.search(r"[a-z][a-z0-9]", plain):
                 raise error_at(source, start, end, "this superscript is ambiguous. Write it with ^ and parentheses.")
-            inner = tokenize(f"({plain})")
-            yield from (token._replace(start=start, end=end) for token in inner)
+            yield from _in_brackets(plain, start, end)
         elif text in _SYMBOLS:
             yield Token(_SYMBOLS[text], text, start, end)
         elif kind == "name":

@@ -51,7 +51,7 @@ class Box(Envelope):
             fixed = cells.has(EXTRAPOLATED) | cells.indivisible(self.density.discrete)
             seen = sides(np.where(fixed, cells.high, cells.point_low), cells.point, cells.point).max(1, keepdims=True)
             excess = np.nan_to_num(sides(cells.high, cells.a, cells.b) - seen, nan=0.0).max(axis=0)
-            loose = (excess > max(TIGHTNESS, excess[~fixed].max() / 16)) & ~fixed & ~cells.blind
+            loose = (excess > max(TIGHTNESS, excess[~fixed].max(initial=0.0) / 16)) & ~fixed & ~cells.blind
             if not 0 < (count := int(loose.sum())) <= MOST_NEW_CELLS // 2:
                 break
             cells, _ = split(self.density, cells, np.where(loose, min(16, MOST_NEW_CELLS // count), 1))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import Declined
 from sampler_cli.stream.seeds import generator
 from sampler_cli.survey.survey import Survey
@@ -76,9 +76,9 @@ class Envelope(ABC):
         if astray.any():  # overflow, or more rounding than interval arithmetic has
             again = self.density.over_boxes([x[astray]], [x[astray]])
             least, most = (np.broadcast_to(end, x.shape)[astray] for end in (low - slack, high + slack))
-            for place in x[astray][(again.low > most) | (again.high < least)][:1]:
+            if (i := first_true((again.low > most) | (again.high < least))) is not None:
                 raise Declined(
-                    f"the density at {self.density.place([place])} lies outside the bounds that were found for it, "
+                    f"the density at {self.density.place([x[astray][i]])} lies outside its bounds, "
                     "so the draws cannot be vouched for.\nTry a --domain that leaves that place out."
                 )
             logs = logs.copy()

@@ -45,15 +45,7 @@ class IndependentSampler(ABC):
         n, jobs = checked_count(n), jobs if jobs is None else checked_jobs(jobs)
         if seed is None and 0 < n <= STOCK // 16 and self._can_stock:
             return self._from_stock(n)
-        seed, out = checked_seed(seed), self._empty(n)
-
-        def fill(block: int) -> None:
-            self._fill(out[block * self._block : (block + 1) * self._block], seed, block, n)
-
-        blocks = range(-(-n // self._block))
-        for _ in ordered_map(fill, blocks, min(checked_jobs(jobs), len(blocks))):
-            pass
-        return out
+        return self._rows(0, n, checked_seed(seed), n, checked_jobs(jobs))
 
     def blocks(
         self, n: float, seed: int | None = None, jobs: int | None = None, shard: tuple[int, int] | None = None
@@ -63,9 +55,7 @@ class IndependentSampler(ABC):
         rows, seed = shard_rows(n, shard, seed), checked_seed(seed)
 
         def piece(block: int) -> Array:
-            out = self._empty(min(self._block, rows.stop - block * self._block))
-            self._fill(out, seed, block, n)
-            return out[max(0, rows.start - block * self._block) :]
+            return self._rows(max(rows.start, block * self._block), min(rows.stop, (block + 1) * self._block), seed, n)
 
         blocks = range(rows.start // self._block, -(-rows.stop // self._block)) if rows else range(0)
         return ordered_map(piece, blocks, min(checked_jobs(jobs), len(blocks), MOST_STREAMING_JOBS))
@@ -77,13 +67,24 @@ class IndependentSampler(ABC):
             import dask.array
         except ImportError:
             raise BadInput('to_dask needs Dask. In the project\'s folder, try: pip install ".[dask]"') from None
-        n, seed, size = checked_count(n), checked_seed(seed), DASK_ROWS
-        lengths = (*[size] * (n // size), n % size) if n % size or not n else (size,) * (n // size)
-        template = self._empty(0)
+        n, seed, template = checked_count(n), checked_seed(seed), self._empty(0)
+        chunks = dask.array.core.normalize_chunks({0: DASK_ROWS}, (n, *template.shape[1:]))
         # As one delayed object, the tables are sent to each worker once, not with every chunk.
         shared = dask.delayed(self, traverse=False)
-        chunks = (lengths, *((width,) for width in template.shape[1:]))
         return dask.array.map_blocks(_dask_chunk, shared, n, seed, chunks=chunks, dtype=self.dtype, meta=template)
+
+    def _rows(self, start: int, stop: int, seed: int, n: int, jobs: int = 1) -> Array:
+        """Part of a run of n rows."""
+        skipped = start % self._block
+        out = self._empty(stop - start + skipped)
+
+        def fill(offset: int) -> None:
+            self._fill(out[offset : offset + self._block], seed, (start + offset) // self._block, n)
+
+        offsets = range(0, len(out), self._block)
+        for _ in ordered_map(fill, offsets, min(jobs, len(offsets))):
+            pass
+        return out[skipped:] if skipped else out
 
     def _from_stock(self, n: int) -> Array:
         """The stock is taken out while in use, and a forked process starts its own, so no row is given twice."""
@@ -106,7 +107,4 @@ def value_type(density: "Density") -> type[np.float64] | type[np.int64]:
 
 def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, block_info: Any = None) -> Array:
     start, stop = block_info[None]["array-location"][0]
-    out = sampler._empty(stop - start)
-    for offset in range(0, len(out), sampler._block):
-        sampler._fill(out[offset : offset + sampler._block], seed, (start + offset) // sampler._block, n)
-    return out
+    return sampler._rows(start, stop, seed, n)

@@ -51,8 +51,9 @@ class Inversion(IndependentSampler):
         """Quantiles. At 0 and 1, the ends of the support; outside, NaN."""
         given = np.asarray(p, np.float64)
         inside = (given > 0) & (given < 1)
-        x = np.where(inside, given, 0.5)
-        self._quantiles.invert(x.reshape(-1))
+        x: Array = np.where(inside, given, 0.5).flatten()
+        self._quantiles.invert(x)
+        x = x.reshape(given.shape)
         x[~inside] = self.distribution.ppf(given[~inside])
         return x
 

@@ -26,6 +26,7 @@ from sampler_cli.methods.uniforms import independent
 # A block of rows is held for each uniform and each column.
 MOST_COLUMNS = 100
 
+_GLUED = re.compile(r"(?:[uvUV]\d*){2,}")
 _NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)")
 
 
@@ -42,6 +43,8 @@ class Transform(IndependentSampler):
         parsed = [parse(text, [*declared, *_numbered_uniforms(text)]) for text in formulas]
         used = {name for formula in parsed for name in formula.names}
         self.uniforms = sorted(name for name in used if name[0] in "uvUV" and name not in declared)
+        if glued := next(filter(_GLUED.fullmatch, self.uniforms), None):
+            raise BadInput(f"'{glued}' is ambiguous. For a product of uniforms, put * between them.")
         reject_repeats([*self.names, *numbers])
         reject_unused(params, parsed)
         values = {name: forms.number(value) for name, value in numbers.items()}

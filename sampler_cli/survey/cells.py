@@ -60,7 +60,9 @@ class Cells(NamedTuple):
     @property
     def noise(self) -> Array:
         """How uncertain rounding leaves log f at the point."""
-        width = np.subtract(self.point_high, self.point_low, np.zeros(len(self.a)), where=self.point_high > -np.inf)
+        width = np.subtract(
+            self.point_high, self.point_low, np.zeros(len(self.a)), where=self.point_high > self.point_low
+        )
         return np.asarray(width / 2)
 
     @property

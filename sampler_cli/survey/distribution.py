@@ -57,7 +57,7 @@ class Distribution:
             self._integral = np.ascontiguousarray((series @ _TO_INTEGRAL).T / 2)
 
             # Rounding errors of different panels are independent, so they add in squares.
-            noise = math.exp(log_sum(2 * panels.log_noise) / 2 - self.log_normalizer)
+            noise = self.survey.share(log_sum(2 * panels.log_noise) / 2)
             zones = sum(self.survey.share(law.log_mass(law.reach)) * law.relative_error for law, _ in self.survey.zones)
             truncation = self.survey.share(log_sum(panels.log_error)) + self.survey.share(log_sum(np.array(beyond)))
             self.error = truncation + noise + zones + len(self._a) ** 0.5 * EPS  # in probability

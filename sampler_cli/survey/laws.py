@@ -9,14 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, first_true
 from sampler_cli.density import Density
 
 # A value is trusted when its bounds agree this well, absolutely or relatively.
 TRUSTED_WIDTH, TRUSTED_RELATIVE_WIDTH = 1e-6, 1e-9
 # Each rung of a ladder looks at several points, which shows whether f oscillates there.
 _SPREAD = 1 + np.arange(8) / 64
-RUNGS = 48
+RUNGS, RUNG_WIDTH = 48, 0.15  # the width in log d
+# The points of a rung must be distinct floats with some digits to spare.
+FLOATS_IN_RUNG, SMALLEST_DISTANCE = 64, 1e-318
+# Along a rung, log f is smooth if its second differences are below this, plus this share of its range.
+SMOOTH_BEND, SMOOTH_SHARE = 0.01, 0.2
 # The largest step in log d between the three rungs of a fit. Near a pole, f may soon stop being a power.
 TAIL_STEP, POLE_STEP = 3.0, 1.0
 # How well the envelope of an oscillation gives its exponent.
@@ -70,26 +74,18 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
 
     `limit` is the distance beyond which they are not sought: less than the reach for a tail, more for a pole.
     """
-    is_tail = limit < reach
-    start, end = math.log(reach) + (-0.15 if is_tail else 0.0), math.log(limit) - 0.15
-    if not is_tail and anchor:  # so that the spread of a rung is many floats
-        start = max(start, math.log(64 * math.ulp(anchor)))
-    elif not is_tail:
-        start = max(start, math.log(1e-318))
-    rungs = np.linspace(start, end, RUNGS)
-    for _ in range(2):
-        found = np.flatnonzero(_look(density, anchor, side, rungs)[1].sum(axis=1) >= len(_SPREAD) / 2)
-        if not len(found) or (end < start) != is_tail:
-            return None
-        first, rungs = rungs[found[0]], np.linspace(rungs[max(0, found[0] - 1)], rungs[found[0]], RUNGS)
-        if found[0] == 0:
-            break
+    is_tail, end = limit < reach, math.log(limit) - RUNG_WIDTH
+    finest = FLOATS_IN_RUNG * math.ulp(anchor) if anchor else SMALLEST_DISTANCE
+    start = math.log(reach) - RUNG_WIDTH if is_tail else math.log(max(reach, finest))
+    first = _first_trusted(density, anchor, side, start, end) if (end < start) == is_tail else None
+    if first is None:
+        return None
     step = np.clip((end - first) / 8, -TAIL_STEP, POLE_STEP)
     x, trusted = _look(density, anchor, side, first + step * np.arange(3))
     log_d = np.log(np.abs(x - anchor))
     logs = density.log_at(x)
     levels = np.where(trusted, logs + log_d, -np.inf)
-    smooth = np.abs(np.diff(logs, 2, axis=1)).max(axis=1) < 0.01 + 0.2 * np.ptp(logs, axis=1)
+    smooth = np.abs(np.diff(logs, 2, axis=1)).max(axis=1) < SMOOTH_BEND + SMOOTH_SHARE * np.ptp(logs, axis=1)
     envelope = density.over_boxes([x.min(axis=1)], [x.max(axis=1)]).high
     if wavy := bool(is_tail and not smooth.all() and np.isfinite(envelope).all()):
         levels, log_d = envelope + log_d[:, 0], log_d[:, 0]
@@ -105,6 +101,17 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
         if np.isfinite(exponent)
         else None
     )
+
+
+def _first_trusted(density: Density, anchor: float, side: int, start: float, end: float) -> float | None:
+    """Going from one log distance to another, the first that can be trusted: by a coarse ladder, then a fine one."""
+    for _ in range(2):
+        rungs = np.linspace(start, end, RUNGS)
+        found = first_true(_look(density, anchor, side, rungs)[1].sum(axis=1) >= len(_SPREAD) / 2)
+        if not found:
+            return None if found is None else start
+        start, end = rungs[found - 1], rungs[found]
+    return end
 
 
 def _look(density: Density, anchor: float, side: int, rungs: Array) -> tuple[Array, Array]:

@@ -73,7 +73,7 @@ def integrate(survey: Survey) -> Panels:
             hides_peak = cells.high > np.maximum(seen, np.maximum(*beside(seen, -np.inf))) + 1
             unbounded = hides_peak | (measured.slope_width == np.inf)
             wild = (unbounded & measured.firm) | (round_number < WILD_ROUNDS)
-            error, noise, hidden = _errors(density, cells, measured, wild)
+            (error, noise), hidden = _errors(density, cells, measured), _hidden(density, cells, measured, wild)
             weight, per_mass = _log_weight(cells, measured.log_mass, moment), -log_sum(measured.log_mass)
             # Slope bounds are loose far out, so there only a cell that may hide a whole peak counts towards a moment.
             excess = np.maximum(
@@ -126,12 +126,21 @@ def _measure(density: Density, cells: Cells) -> _Measured:
     return _Measured(x, logs, np.log(series[:, 0]) + scale, log_error, slope_width, firm)
 
 
-def _errors(density: Density, cells: Cells, measured: _Measured, wild: Array) -> tuple[Array, Array, Array]:
-    """As logarithms of mass: the error that splitting can mend, the error that it cannot, and what may be hidden."""
-    width, spread = cells.b - cells.a, cells.high - cells.low
-    seen = np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)
-    floor = np.minimum(cells.noise, 1.0) + 2 * seen * np.spacing(np.abs(cells.point)) / width
+def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array, Array]:
+    """As logarithms of mass: the error that splitting can mend, and the error that it cannot."""
+    width, fall = cells.b - cells.a, np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)
+    one_float = np.spacing(np.abs(cells.point)) / width
+    floor = np.minimum(cells.noise, 1.0) + 2 * fall * one_float
     stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.discrete)
+    # Nodes that fall on one integer, or on a handful of floats, cannot show the error.
+    unseen = (width == 1) * cells.noise / 8 if density.discrete else np.fmin(fall, 1.0) * one_float**2
+    lasting = np.fmax(measured.log_error, measured.log_mass + np.log(unseen))
+    return np.where(stuck, -np.inf, measured.log_error), np.where(stuck, lasting, -np.inf)
+
+
+def _hidden(density: Density, cells: Cells, measured: _Measured, wild: Array) -> Array:
+    """The logarithm of the mass that each suspect cell could hide between its nodes."""
+    width, spread, upper = cells.b - cells.a, cells.high - cells.low, cells.high + cells.log_width
     curvature, bend = measured.slope_width / width, measured.slope_width * width
     # Loose bounds look rougher in a wider cell, so much narrower neighbours count only if there are no others.
     neighbours = np.array(beside(np.where(spread > 0, curvature, np.inf), np.inf))
@@ -141,19 +150,9 @@ def _errors(density: Density, cells: Cells, measured: _Measured, wild: Array) ->
     suspect &= measured.firm | np.logical_or(*beside(measured.firm, True))
     suspect &= ~cells.has(PROBED) & ~cells.indivisible(density.discrete) & (~cells.blind | density.discrete)
     suspect &= (spread > 0) & (not len(density.knots))
-    hidden = cells.high + cells.log_width + np.log(np.fmin(bend / 4, -np.expm1(-spread)))
-    if density.discrete:  # too few integers for an integral to stand in for their sum
-        few = (width > 1) & (width <= MOST_ENUMERATED)
-        hidden, suspect = np.where(few, cells.high + cells.log_width, hidden), suspect | few
-    # Nodes that fall on a handful of floats cannot show the error; the change across one float does.
-    grain = measured.log_mass + np.log(np.fmin(seen, 1.0) * (np.spacing(np.abs(cells.point)) / width) ** 2)
-    if density.discrete:  # nor can a single node
-        grain = np.where(width == 1, measured.log_mass + np.log(cells.noise / 8), -np.inf)
-    return (
-        np.where(stuck, -np.inf, measured.log_error),
-        np.where(stuck, np.fmax(measured.log_error, grain), -np.inf),
-        np.where(suspect, hidden, -np.inf),
-    )
+    hidden = np.where(suspect, upper + np.log(np.fmin(bend / 4, -np.expm1(-spread))), -np.inf)
+    # With too few integers, an integral cannot stand in for their sum at all.
+    return np.where(density.discrete & (width > 1) & (width <= MOST_ENUMERATED), upper, hidden)
 
 
 def _log_weight(cells: Cells, log_mass: Array, moment: int) -> Array:

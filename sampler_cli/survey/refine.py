@@ -17,6 +17,10 @@ ASSURED_CELLS, MOST_ASSURED_WORK = 30_000, 2e9
 MOST_CELLS = 300_000
 MOST_ROUNDS = 80
 MOST_PIECES = 64
+# A cell with this much of the gap has not been resolved at all, so its gap says nothing of the pieces that it needs.
+UNRESOLVED = 0.1
+# Aim a little under the target, and lean to rounding up, so that one round is usually enough.
+AIM, ROUND_UP = 0.85, 0.6
 # Cells whose sign is in doubt get this many rounds, enough to close in on one float from anywhere.
 DOUBT_ROUNDS, DOUBTS_PER_ROUND = 16, 128
 # A share of the mass, as a logarithm, below which doubts are followed only while they are few.
@@ -26,10 +30,10 @@ FAINT, FEW_DOUBTS = -70.0, 24
 def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
     """Stops early at a cell that is flagged as faulty, and when the budget is spent."""
     most_cells, work = MOST_CELLS + 2 * len(density.knots), 0.0
+    assured = min(ASSURED_CELLS * density.cost(cells.a, cells.b)[1], MOST_ASSURED_WORK) if density.rows else 0.0
+    most_work = effort * max(MOST_WORK, assured)
     for round_number in range(MOST_ROUNDS):
         steps, cost = density.cost(cells.a, cells.b)
-        if round_number == 0:
-            most_work = effort * max(MOST_WORK, min(ASSURED_CELLS * cost, MOST_ASSURED_WORK) * (density.rows > 0))
         if faults(density, cells).any() or work > most_work or len(cells.a) > most_cells:
             break
         room = int(np.clip(EASY_WORK / cost / 4, 256, 16_384)) + len(cells.a) // 2
@@ -75,17 +79,17 @@ def _pieces_for_gaps(cells: Cells, gaps: Array, easy_cells: float, room: int) ->
     Their number is then the square of the sum of the roots, over the target.
     """
     roots, pieces = np.sqrt(gaps), np.ones(len(gaps), np.intp)
-    total = roots[gaps < 0.1].sum() + 2 * np.minimum(roots[gaps >= 0.1].sum(), 1.0)
+    total = roots[gaps < UNRESOLVED].sum() + 2 * np.minimum(roots[gaps >= UNRESOLVED].sum(), 1.0)
     target = np.clip(total**2 / easy_cells, TARGET_GAP, TOLERABLE_GAP)
     if gaps.sum() <= target:
         return pieces
-    wanted = np.floor(roots * total / (0.85 * target) + 0.6)
+    wanted = np.floor(roots * total / (AIM * target) + ROUND_UP)
     wanted[gaps.argmax()] = max(2, wanted[gaps.argmax()])
     chosen = np.flatnonzero(wanted > 1)
     if len(chosen) > room // 2:  # from the peak outward, so that a stubborn tail cannot starve the bulk
         peak = np.argmax(cells.seen_mass)
-        left, right = beside(gaps >= 0.1, False)
-        crowded = (gaps[chosen] >= 0.1) & left[chosen] & right[chosen]
+        left, right = beside(gaps >= UNRESOLVED, False)
+        crowded = (gaps[chosen] >= UNRESOLVED) & left[chosen] & right[chosen]
         chosen = chosen[np.lexsort((np.abs(chosen - peak) * crowded - gaps[chosen], crowded))[: room // 2]]
     most = MOST_PIECES
     while most > 2 and np.minimum(wanted[chosen], most).sum() > room:
@@ -95,14 +99,14 @@ def _pieces_for_gaps(cells: Cells, gaps: Array, easy_cells: float, room: int) ->
 
 
 def _doubts(cells: Cells, divisible: Array, log_total: float) -> Array:
-    """Cells that may hide a negative stretch, however narrow, or that hold an edge of the support."""
-    if not cells.has(Flag.MAYBE_ZERO).any():
-        return np.empty(0, np.intp)
-    zero = cells.has(Flag.ZERO)
+    """Cells that may hide a negative stretch, however narrow, or that hold an edge of the support or of a zone."""
+    zero, blind = cells.has(Flag.ZERO), cells.blind
     at_edge = cells.has(Flag.MAYBE_ZERO) & ~zero & np.logical_or(*beside(zero, False))
     # Where even the point's sign is in doubt, that is rounding, and counts as zero.
     unsigned = cells.has(Flag.MAYBE_FAULTY) & (cells.point_flags & Flag.MAYBE_FAULTY == 0)
-    doubts = np.flatnonzero((at_edge | unsigned) & divisible)
+    # A blind stretch may end inside a cell that also holds real mass.
+    half_blind = blind & ~np.logical_and(*beside(blind, True)) & (cells.high > cells.point_high + 2)
+    doubts = np.flatnonzero((at_edge | unsigned | half_blind) & divisible)
     share = np.where(zero[doubts], 0.0, cells.high[doubts] + cells.log_width[doubts] - log_total)
     faint = share < FAINT
     if np.count_nonzero(faint) > FEW_DOUBTS:

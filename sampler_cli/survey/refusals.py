@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sampler_cli.arrays import log_sum, runs
+from sampler_cli.arrays import first_true, log_sum, runs
 from sampler_cli.density import Density, Flag
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.survey.cells import Cells, beside, split
@@ -84,7 +84,8 @@ def _plain_point(lo: float, hi: float, discrete: bool) -> float:
 
 def refuse_nothing(density: Density, cells: Cells) -> None:
     """Refuse a formula that has no finite, positive value; or a mass function with any infinite one."""
-    for k in cells.a[(cells.low == np.inf)][:1]:
+    if (i := first_true(cells.low == np.inf)) is not None:
+        k = cells.a[i]
         cause = f"the formula is infinite or 0/0 at {density.place([k])}, so its sum is not finite."
         raise NotADensity(cause, "Give that point a value with where(...).", _halves(density, k - 1, k + 1))
     if log_sum(cells.seen_mass) > -np.inf or (cells.low[cells.high < np.inf] > -np.inf).any():

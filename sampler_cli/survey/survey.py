@@ -15,11 +15,21 @@ from sampler_cli.survey.laws import Law
 from sampler_cli.survey.refine import open_gaps, refine
 from sampler_cli.survey.refusals import NotADensity, refuse_divergence, refuse_faults, refuse_nothing
 from sampler_cli.survey.support import Stretch, find_support
-from sampler_cli.survey.zones import STEADY_DRIFT, extrapolate, find_zones, pole_law, probe_tails, zone_text
+from sampler_cli.survey.zones import (
+    FLOATS_IN_POLE,
+    STEADY_DRIFT,
+    extrapolate,
+    find_zones,
+    pole_law,
+    probe_tails,
+    zone_text,
+)
 from sampler_cli.words import domain_text, number_text, share_text, simplest_between
 
 # What 64-bit floats can carry: shares of the mass, and an uncertainty in log f.
 MOST_BEYOND_FLOATS, MOST_ON_ONE_FLOAT, MOST_ROUNDING = 1e-9, 0.01, 1e-6
+# However steady a law looks, it may not stand in for more of the mass than this, except at a pole.
+MOST_EXTRAPOLATED = 1e-4
 # Sampling would slow to a crawl if less of the envelope than this lay under f.
 LEAST_ACCEPTANCE = 0.05
 # Of the usual budget, for checking that a domain works before it is offered.
@@ -159,7 +169,9 @@ class Survey:
         mass = np.minimum(cells.high, cells.point_high + 1) + cells.log_width
         errors = noise * np.exp(mass - log_sum(mass))
         for law, run in self.zones:
-            errors[run] = law.relative_error * np.exp(self._upper[run] - log_sum(mass))
+            shares = np.exp(self._upper[run] - log_sum(mass))
+            is_believed = shares.sum() < MOST_EXTRAPOLATED or law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor)
+            errors[run] = shares * (law.relative_error if is_believed else 1.0)
         if errors.sum() > MOST_ROUNDING:
             raise Declined(
                 "64-bit floats lack the precision for this formula: near "

@@ -111,21 +111,25 @@ def pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | 
     return fit_law(density, anchor, side, reach, room) if room > reach else None
 
 
+def _anchor(density: Density, edges: Array, closed: dict[int, bool], is_narrow: bool) -> float:
+    """Where the trouble lies. `closed` says on which sides of the zone the support ends."""
+    if edges[0] <= 0 <= edges[-1] and (is_narrow or not any(closed.values())):
+        return 0.0
+    guess = edges[0] if closed[-1] else edges[-1] if closed[1] else edges[0] / 2 + edges[-1] / 2
+    infinite = edges[density.log_at(edges) == np.inf] if is_narrow else []
+    return float(min(infinite, key=lambda x: abs(x - guess), default=guess))
+
+
 def _pole_zones(density: Density, cells: Cells, run: slice) -> list[Zone]:
-    """One law on each side of the anchor: zero, a float where f is infinite, an edge of the support, or the middle."""
+    """One law on each side of the anchor."""
     edges, zero = _edges(cells)[run.start : run.stop + 1], np.r_[True, cells.has(Flag.ZERO), True]
     closed = {-1: zero[run.start], 1: zero[run.stop + 1]}
-    guess = edges[0] if closed[-1] else edges[-1] if closed[1] else edges[0] / 2 + edges[-1] / 2
-    is_narrow = edges[-1] - edges[0] <= FLOATS_IN_POLE * math.ulp(guess)
-    if is_narrow and len(infinite := edges[density.log_at(edges) == np.inf]):
-        guess = infinite[np.argmin(np.abs(infinite - guess))]
-    if edges[0] <= 0 <= edges[-1] and (is_narrow or not any(closed.values())):
-        guess = 0.0
+    is_narrow = edges[-1] - edges[0] <= FLOATS_IN_POLE * math.ulp(edges[0])
+    guess = _anchor(density, edges, closed, is_narrow)
     if all(closed.values()):  # rounding dust in the midst of zeros
         is_dust = is_narrow or (cells.point_low[run].max() == -np.inf and cells.point_high[run].max() < np.inf)
-        return [
-            Zone(_found(vanishing_law(guess, 1, False, edges[-1] - guess) if is_dust else None, density, guess), run)
-        ]
+        dust = vanishing_law(guess, 1, False, edges[-1] - guess) if is_dust else None
+        return [Zone(_found(dust, density, guess), run)]
     middle = int(np.argmin(np.abs(edges - guess)))
     anchor, zones = float(edges[middle]), []
     for side, part in ((-1, slice(run.start, run.start + middle)), (1, slice(run.start + middle, run.stop))):
@@ -138,12 +142,12 @@ def _pole_zones(density: Density, cells: Cells, run: slice) -> list[Zone]:
 
 
 def extrapolate(cells: Cells, zones: list[Zone]) -> Cells:
-    """Give each cell of a zone the mass that the zone's law puts there."""
+    """Give each cell of a zone the mass that the zone's law puts there, as far as its upper bound allows."""
     low, high, flags = cells.low.copy(), cells.high.copy(), cells.flags.copy()
     for law, run in zones:
         at_a, at_b = (law.log_mass(np.abs(end[run] - law.anchor)) for end in (cells.a, cells.b))
         mass = np.maximum(at_a, at_b) + np.log(-np.expm1(np.fmin(-np.abs(at_a - at_b), 0.0)))
-        low[run] = high[run] = mass - np.log(cells.b[run] - cells.a[run])
+        low[run] = high[run] = np.minimum(mass - np.log(cells.b[run] - cells.a[run]), cells.high[run])
         flags[run] |= EXTRAPOLATED
     return cells._replace(low=low, high=high, flags=flags)
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sampler_cli.arrays import Array
+from sampler_cli.diagnostics.chains import autocovariance
 
 LONGEST_SERIES = 2**19  # for one FFT; a longer series is averaged in blocks
 RANK_CLASSES = 32
@@ -66,9 +67,7 @@ def _scores(draws: Array, ordered: Array) -> list[Array]:
 
 
 def _autocovariance(series: Array) -> Array:
-    size = 2 ** (2 * len(series) - 1).bit_length()
-    spectrum = np.fft.rfft(series - series.mean(dtype=np.float64), size)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[: len(series)] / len(series)
+    return autocovariance(series[None] - series.mean(dtype=np.float64))
 
 
 def _strongest_lag(scores: list[Array]) -> int:

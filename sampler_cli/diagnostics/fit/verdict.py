@@ -87,7 +87,11 @@ def check(
     if isinstance(samples, str | os.PathLike):
         return judge(read_samples(samples, columns), distribution, alpha)
     try:
-        array = np.asarray(samples)
+        array = (
+            np.ma.filled(samples.astype(float), np.nan)
+            if isinstance(samples, np.ma.MaskedArray)
+            else np.asarray(samples)
+        )
     except ValueError:
         raise BadInput("draws must be rows of real numbers, all of one length.") from None
     return judge(column_of(array, columns), distribution, alpha)

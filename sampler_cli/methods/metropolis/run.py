@@ -13,6 +13,7 @@ from sampler_cli.diagnostics.chains import Mixing
 from sampler_cli.methods.metropolis.modes import Mode
 from sampler_cli.methods.metropolis.plan import Plan
 from sampler_cli.methods.metropolis.trace import record
+from sampler_cli.survey.description import USUAL_QUANTILES
 
 # A block ends at this many values or, so that progress shows, at this many operations.
 BLOCK_VALUES, BLOCK_WORK = 2**17, 3e8
@@ -20,7 +21,6 @@ BLOCK_VALUES, BLOCK_WORK = 2**17, 3e8
 KEPT_VALUES, KEPT_ROWS = 1_500_000, 200_000
 # Rows kept from the end of the run, for the plot of the chains.
 LAST_ROWS = 10_000
-QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
 class Estimates(NamedTuple):
@@ -122,7 +122,7 @@ def _estimates(draws: Array, scale: float) -> Estimates:
     return Estimates(
         mean=unit * float(np.mean(draws / unit)),
         sd=unit * float(np.std(draws / unit, ddof=1)) if draws.size > 1 else math.nan,
-        quantiles=dict(zip(QUANTILES, np.quantile(draws, QUANTILES).tolist(), strict=True)),
+        quantiles=dict(zip(USUAL_QUANTILES, np.quantile(draws, USUAL_QUANTILES).tolist(), strict=True)),
         mcse=mixing.mcse / math.sqrt(scale),
         r_hat=mixing.r_hat,
         ess_bulk=mixing.ess_bulk * scale,
