@@ -163,9 +163,16 @@ def command_rows():
         ours = sampler("metropolis", *request, n="1e5", to="out.csv")
         yield f"command `metropolis`, 1e5 rows, {name}", ours, "emcee", process(*PEERS, "emcee", name, "1e5"), 1
     sampler("rou", *FIFTH_POWER, n="1e6", to="draws.npy")()
+    x = np.linspace(0, 10, 10**6)
+    np.savetxt("table.csv", np.c_[x, np.exp(-x)], delimiter=",", header="x,f", comments="")
+    noise = np.random.default_rng(1).standard_normal(10**5)
+    np.savetxt("data.csv", np.c_[x[::10], 2 * x[::10] + noise], delimiter=",", header="x,y", comments="")
+    line = ("--log-density", "sum(-(y-a-b*x)**2/(2*s**2)-log(s))", "--vars", "a,b,s", "--data", "data.csv")
     normal = ("sqrt(-2*log(u1))*cos(2*pi*u2)",)
     for name, ours, turns in (
         ("`metropolis`, 1000 rows, banana", sampler("metropolis", *CHAINS["banana"], n="1000", to="out.csv"), 3),
+        ("`metropolis`, 1000 rows, a line through 1e5 data", sampler("metropolis", *line, n="1000"), 1),
+        ("`rou --table` of 1e6 points, 1000 rows", sampler("rou", "--table", "table.csv", n="1000"), 3),
         ("`rou --plot`, 1000 rows", sampler("rou", *FIFTH_POWER, "--plot", "out.png", n="1000"), 3),
         ("`rou --plot`, 1e8 rows", sampler("rou", *FIFTH_POWER, "--plot", "out.png", n="1e8"), 3),
         ("`describe`", sampler("describe", *FIFTH_POWER), 5),

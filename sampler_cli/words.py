@@ -22,6 +22,8 @@ def exp_text(log: float, digits: int = 6) -> str:
 
 
 def share_text(share: float) -> str:
+    if 0.99 < share < 0.99995:
+        return f"{share:.2%}"
     return f"{100 * share:#.2g}".rstrip(".").replace("1.0e+02", "100") + "%" if share >= 1e-4 else number_text(share, 2)
 
 

@@ -62,7 +62,7 @@ def test_a_prefix_of_an_endless_run_is_a_fair_sample():
 
 
 def test_the_textbook_chain_is_given_as_it_is():
-    with pytest.warns(UserWarning, match="not independent"):
+    with pytest.warns(UserWarning, match="leave out --thin"):
         rows = Metropolis(**TEXTBOOK, start=0.3, chains=1, thin=1, burn_in=0).sample(100_000, seed=1)
     law = stats.invgamma(2.5, scale=0.5)
     assert 0.1 < np.mean(np.diff(rows) != 0) < 0.25

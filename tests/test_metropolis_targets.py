@@ -38,10 +38,19 @@ LINE = stats.linregress(YEARS, PRICES)
 CLUSTERS = np.r_[RNG.normal(-5, 1, 15), RNG.normal(0, 1, 15), RNG.normal(6, 1, 15)]
 DOSES = np.linspace(-2, 2, 30)
 DEATHS = 1.0 * (RNG.random(30) < special.expit(1.5 * DOSES))
+# Exact values at times symmetric about 0, so that the posterior of the frequency has its median very near 7.3.
+TIMES = np.random.default_rng(1).uniform(0, 30, 30) * np.array([[1], [-1]])
+WAVE = {"t": TIMES.ravel(), "y": np.sin(7.3 * TIMES.ravel())}
 LOGISTIC = "sum(y*(a+b*u) - log(1+exp(a+b*u)))"
 
 # For each target: quantities, with their distributions or, for an event, its probability.
 TARGETS = {
+    "disc beside a normal": (density("dnorm(x)*dnorm(y)+(hypot(x-20,y-30)<0.01)/(pi*1e-4)"), {"x > 10": 0.5}),
+    "thin strip": (density("(abs(x-y)<1e-4)*(0<x<100)"), {"x": stats.uniform(0, 100)}),
+    "frequency": (
+        log_density("-2*sum((y-sin(w*t+p))^2)", "w,p", domain=["w=0:100", "p=-pi:pi"], data=WAVE),
+        {"w > 7.3": 0.5},
+    ),
     "far disc": (density("(x-1000)**2+(y+2000)**2<1"), {"(x-1000)**2+(y+2000)**2": stats.uniform()}),
     "tiny box": (density("(abs(x-3.3)<1e-6)&(abs(y-7e5)<1e-3)"), {"(x-3.3)*1e6": stats.uniform(-1, 2)}),
     "two islands": (density("(x**2+y**2<1)+((x-500)**2+(y-70)**2<0.25)"), {"x>100": 0.2}),

@@ -258,6 +258,8 @@ def test_no_draw_lands_on_a_pole(method):
         ("sin(pi*k)**2", {"domain": "0:10", "discrete": True}, BadInput, "zero throughout"),
         ("dpois(k,1e15)", {"discrete": True}, Declined, "precision"),
         ("x*x<max(0.5,x*x)", {"domain": "0:3"}, Declined, "precision"),
+        ("exp(-1e26)", {"domain": "-2:2"}, Declined, "precision"),
+        ("exp(x**40)", {"domain": "0:3"}, Declined, "precision"),
         ("1-x**2", {}, BadInput, "Try --domain -1:1"),
         ("1-1.0000001*exp(-((x-0.3)*1e9)**2)", {"domain": "0:1"}, BadInput, "-1e-7 at x = 0.3"),
         ("exp(-x**2)*((x-100)**2-1e-6)", {}, BadInput, "negative for 99.999 < x < 100.001"),

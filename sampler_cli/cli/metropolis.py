@@ -35,6 +35,8 @@ def metropolis(**options: Any) -> None:
     It finds its own starts, tunes, and thins, and it writes no row until a pilot run has converged. Options from
     --start on fix one choice and leave the rest automatic. With several variables, --plot is a corner plot.
 
+    The summary shows how often each move was accepted: a jump anywhere, a walk nearby, or a glide along the gradient.
+
     \b
     Example:
       sampler metropolis --log-density "-x**2/200-(y+0.03*x**2-3)**2/2" --vars x,y -o draws.csv
@@ -75,9 +77,10 @@ def _summary(density: "Density", chains: "Run") -> list[tuple[str, str]]:
     cells = [HEADINGS, *(_cells(found.variables[name]) for name in names)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     table = ["  ".join(map(str.rjust, row, widths)) for row in cells]
+    burn_in = f", burn-in {chains.burn_in}" if chains.burn_in else ""
     lines = [
         ("density", shortened(density.text)),
-        ("chains", f"{chains.chains}, burn-in {chains.burn_in}, thinned by {chains.thin}; accepted: {rates}"),
+        ("chains", f"{chains.chains}{burn_in}, thinned by {chains.thin}; accepted: {rates}"),
         ("modes", shortened(modes) if len(found.modes) > 1 else ""),
         *zip(["", *names], table if names else [], strict=False),
     ]

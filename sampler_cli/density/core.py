@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array, first_true
+from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
 from sampler_cli.formula import tree
 from sampler_cli.formula.bounds import Bounds
@@ -137,7 +137,8 @@ class Density:
         suspect = ((sign < 0) & (real == 1)) | (real == TWO_READINGS)
         if suspect.any():  # the bounds say whether that is more than rounding
             points = [column[suspect] for column in columns]
-            if (i := first_true(self.over_boxes(points, points).flags & Flag.FAULTY)) is not None:
+            if (faulty := self.over_boxes(points, points).flags & Flag.FAULTY != 0).any():
+                i = np.argmax(np.where(faulty, np.nan_to_num(log[suspect]), -np.inf))  # the most convincing
                 raise BadInput(self.fault_at([float(column[i]) for column in points]))
         return np.where((real < 1) | (sign <= 0), -np.inf, log)
 

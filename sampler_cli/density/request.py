@@ -15,7 +15,7 @@ from sampler_cli.formula.build import CONSTANTS, build, constant_value
 from sampler_cli.formula.parse import Formula, parse
 from sampler_cli.formula.syntax import show
 from sampler_cli.formula.tokens import is_name, plain_name
-from sampler_cli.words import domain_text
+from sampler_cli.words import domain_text, number_text
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -68,8 +68,11 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
     source = log_density if density is None else density
     if not isinstance(source, str):
         raise BadInput('a density is a formula in text, such as "exp(-x**2/2)": bounds are proven from its parts.')
-    formula, columns, rows = _parse_with_data(source, [*params, *names], options.get("data"))
-    names = _variables(formula, names, params, columns, [name for name, _ in ranges if name])
+    formula, columns, rows, headers = _parse_with_data(source, [*params, *names], options.get("data"))
+    try:
+        names = _variables(formula, names, params, columns, [name for name, _ in ranges if name])
+    except BadInput as error:
+        raise BadInput(f"{error}\nThe columns of --data are: {', '.join(headers)}." if headers else error) from None
     reject_unused(options.get("params"), [formula], [end for _, ends in ranges for end in ends])
     reject_repeats([*names, *params, *columns])
     domain = _assign_domain(ranges, names, params)
@@ -106,6 +109,7 @@ def _from_formula(
         form.real is not tree.ZERO
     ):
         raise BadInput("a constant in the formula is infinite, or too large even for its logarithm to be a float.")
+    text += "".join(f", {name} = {number_text(value, 10)}" for name, value in params.items())
     density = Density(form, text, domain, discrete)
     density.remake = (_from_formula, (formula, is_log, domain, params, columns, rows, discrete))
     return density
@@ -170,10 +174,10 @@ def reject_unused(given: Params, formulas: Sequence[Formula], ends: Iterable[obj
 
 def _parse_with_data(
     source: str, declared: list[str], data: "Path | Mapping[str, ArrayLike] | None"
-) -> tuple[Formula, dict[str, Array], int]:
-    """The formula, the columns of the data that it uses, and the number of rows."""
+) -> tuple[Formula, dict[str, Array], int, list[str]]:
+    """The formula, the columns of the data that it uses, the number of rows, and all the columns' names."""
     if data is None:
-        return parse(source, declared), {}, 0
+        return parse(source, declared), {}, 0, []
     from sampler_cli.density.table import DataColumns
 
     available = DataColumns(data)
@@ -186,7 +190,7 @@ def _parse_with_data(
     lengths = {len(column) for column in columns.values()}
     if len(lengths) > 1 or 0 in lengths:
         raise BadInput("the columns of the data must have one length, of at least one row.")
-    return formula, columns, lengths.pop()
+    return formula, columns, lengths.pop(), available.names
 
 
 def _variables(

@@ -11,7 +11,7 @@ from sampler_cli.formula import elementary as op
 from sampler_cli.formula import forms, functions, tree
 from sampler_cli.formula.forms import Form
 from sampler_cli.formula.parse import Formula, definition, parse
-from sampler_cli.formula.syntax import COMPARISONS, Syntax
+from sampler_cli.formula.syntax import COMPARISONS, Syntax, show
 
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
 # This many terms that differ only in their numbers, as in a mixture, are evaluated as the rows of one term.
@@ -62,6 +62,19 @@ def _is_odd_root(exponent: Syntax, value: float) -> bool:
     return any(abs(math.remainder(value * denominator, 1)) < 1e-13 for denominator in range(3, LARGEST_ROOT, 2))
 
 
+def _complement(node: Syntax) -> Syntax | None:
+    """1 - a/(a + b) as b/(a + b). It is how the chance of failure is typed, and as typed it cancels."""
+    one, rest = node.args[0], node.args[-1]
+    if len(node.args) != 2 or one.text != "1" or rest.kind != "negate" or rest.args[0].kind != "*":
+        return None
+    *above, below = rest.args[0].args
+    if below.kind != "inverse" or below.args[0].kind != "+" or len(terms := below.args[0].args) != 2:
+        return None
+    numerator = show(above[0] if len(above) == 1 else Syntax("*", 0, 0, tuple(above)))
+    others = [term for term in terms if show(term) != numerator]
+    return node._replace(kind="*", args=(others[0], below)) if len(others) == 1 else None
+
+
 class _Builder:
     def __init__(self, formula: Formula, values: Mapping[str, Form], rows: int, discrete: bool) -> None:
         self.formula, self.values, self.rows, self.discrete = formula, values, rows, discrete
@@ -96,6 +109,8 @@ class _Builder:
         return forms.number(CONSTANTS[node.text])
 
     def sum(self, node: Syntax) -> Form:
+        if complement := _complement(node):
+            return self.form(complement)
         if len(node.args) < FEWEST_STACKED or self.over_rows or self.rows:
             terms = [self.form(term) for term in node.args]
             return self.with_all_digits(node, forms.add(terms), terms)

@@ -116,10 +116,9 @@ class _Plan:
     def compile(self, node: Node) -> None:
         if node in self.texts:
             text, inputs = self.texts.pop(node)
-            signature = [(label, np.float64) for label in inputs]
             # Its optimiser changes results: x/49.0 becomes a product, and floor(x/49.0) is then 0 at 49.
-            program = numexpr.NumExpr(text, signature, sanitize=False, optimization="none", truediv=True)
-            self.steps[node] = _call(program, list(inputs.values()))
+            program = numexpr.NumExpr(text, sanitize=False, optimization="none", truediv=True)  # inputs are float64
+            self.steps[node] = _call(program, [inputs[label] for label in program.input_names])
 
 
 def _call(function: Callable[..., Any], args: Sequence[Node]) -> Step:

@@ -29,6 +29,17 @@ def plot_fit(file: BinaryIO, kind: str, verdict: Verdict) -> None:
         *panels, quantiles = np.ravel(figure.subplots(1, count + 1, width_ratios=[1.4 / count**0.7] * count + [1]))
         draw_histogram(panels, histogram, density.names[0], verdict.distribution)
         _draw_quantiles(quantiles, verdict)
+        for axes in (*panels, quantiles):
+            _shade_misfits(axes, verdict)
+
+
+def _shade_misfits(axes: Axes, verdict: Verdict) -> None:
+    """A misfit that many draws prove may be too small to see."""
+    left, right = axes.get_xlim()
+    for lo, hi in verdict.places:
+        if lo <= right and left <= hi:
+            axes.axvspan(max(lo, left), min(hi, right), color=RED, alpha=0.2, linewidth=1.5, zorder=0)
+    axes.set_xlim(left, right)
 
 
 def _histogram(verdict: Verdict) -> Histogram:

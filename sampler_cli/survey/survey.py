@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array, log_sum
+from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.density import Density
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.survey.cells import PROBED, first_cells
@@ -165,7 +165,10 @@ class Survey:
     def _checked_rounding(self) -> float:
         """The uncertainty in log f, averaged over the mass."""
         cells = self.cells
-        noise = np.minimum(cells.noise if self.density.discrete else cells.rounding, 1.0)
+        # Even an exact log f loses digits when it is huge and a cell's width is added to it.
+        noise = np.maximum(cells.noise if self.density.discrete else cells.rounding, EPS * abs(self.log_upper)).clip(
+            0, 1
+        )
         mass = np.minimum(cells.high, cells.point_high + 1) + cells.log_width
         errors = noise * np.exp(mass - log_sum(mass))
         for law, run in self.zones:

@@ -50,6 +50,7 @@ class Verdict:
     alpha: float
     test: str  # the one that came nearest to rejecting
     findings: list[str]  # where the misfit lies, if there is one
+    places: list[tuple[float, float]]  # the same as stretches of the line, for those findings that have one
     notes: list[str]  # what was allowed for
     n: int
     effective_size: float
@@ -119,7 +120,7 @@ def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
         dependence = None
     signs = _signs(Tally(ordered, distribution, rounding, dependence))
     if too_slow and signs[0][1].p_value <= alpha:
-        finding = _findings(signs, alpha)[0]
+        finding = _findings(signs, alpha)[0].text
         signs = [(test, sign) for test, sign in signs if test in HOLD_FOR_ANY_CHAIN and sign.p_value <= alpha]
         if not signs:
             _decline_slow(too_slow, finding)
@@ -136,8 +137,9 @@ def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
         notes.append(f"the draws are {order}; their values were tested as if independent")
     if fits and size < FEW_DRAWS:
         notes.append("so few draws can show only a gross fault")
-    p_value, findings = min(strongest.p_value, 1.0), _findings(signs, alpha)
-    return Verdict(fits, p_value, alpha, test, findings, notes, n, float(size), ordered, rounding, distribution)
+    p_value, found = min(strongest.p_value, 1.0), _findings(signs, alpha)
+    findings, places = [sign.text for sign in found], [sign.where for sign in found if sign.where != EVERYWHERE]
+    return Verdict(fits, p_value, alpha, test, findings, places, notes, n, float(size), ordered, rounding, distribution)
 
 
 def _as_labels(draws: Array, labels: Array) -> Array:
@@ -155,7 +157,7 @@ def _signs(tally: Tally) -> list[tuple[str, Sign]]:
     return sorted(signs, key=lambda item: item[1].p_value)
 
 
-def _findings(signs: list[tuple[str, Sign]], alpha: float) -> list[str]:
+def _findings(signs: list[tuple[str, Sign]], alpha: float) -> list[Sign]:
     """One fault trips many tests. The strongest sign leads; gaps follow, and other places if the first is local."""
     significant = [sign for _, sign in signs if sign.p_value <= alpha]
     kept = significant[:1]
@@ -165,7 +167,7 @@ def _findings(signs: list[tuple[str, Sign]], alpha: float) -> list[str]:
         lo, hi = sign.where
         if all(hi < other.where[0] or other.where[1] < lo for other in kept if other.where != EVERYWHERE):
             kept.append(sign)
-    return [sign.text for sign in kept[:MOST_FINDINGS]]
+    return kept[:MOST_FINDINGS]
 
 
 def _decline_slow(dependence: Dependence, finding: str) -> NoReturn:

@@ -20,6 +20,8 @@ RESOLVED = 3.0
 # Nor does one that can hold at most exp(-this) of the mass in the best resolved box.
 NEGLIGIBLE = 9.0
 ROUNDS_PER_VARIABLE = 24
+# Along an edge, boxes multiply without end. The oldest are then given up, so that rounds stay quick.
+MOST_WAITING = 20_000
 # In more variables boxes are too many to resolve, and are worth trying only for a support, which rules most out.
 MOST_SMOOTH = 4
 # Operations of the formula, summed over rounds, after which the search stops; and more while it has found nothing.
@@ -53,6 +55,7 @@ def promising_points(target: Target, rng: np.random.Generator, empty_handed: boo
             break
         chosen = _choose(promise, np.flatnonzero(alive), beam, rng)
         new, alive[chosen] = _divide(waiting[..., chosen], rng), False
+        alive[:-MOST_WAITING] = False
         waiting, promise = waiting[..., alive], promise[:, alive]
     points = np.hstack(seen)
     merit = points[size] + rng.gumbel(size=points.shape[1])  # in strict order, one broad peak would crowd out the rest

@@ -36,7 +36,17 @@ def space_for(density: Density) -> Space:
         beyond = np.where(slopes > 0, domain[:, 0] + 2 / slopes, 0.0)
         if free and _vanishes(density, domain, alike, beyond):
             simplexes.append(Simplex(rows, domain[rows, :1], 1 / slopes[rows, None]))
-    return Space.opened(domain.tolist(), simplexes)
+    return Space.opened(domain.tolist(), simplexes, _in_bands(density, domain))
+
+
+def _in_bands(density: Density, domain: Array) -> list[int]:
+    """Variables in a test such as abs(x - y) < 1e-4, if their domains differ: opening those out would bend the band."""
+    rows: list[int] = []
+    for test in tree.in_order([density.form.sign, density.form.real]):
+        if test.op in (tree.less, tree.at_most) and any(arg.op is elementary.absolute for arg in test.args):
+            among = [i for i, name in enumerate(density.names) if name in test.names]
+            rows += among if (domain[among] != domain[among[0]]).any() else []
+    return rows
 
 
 def _narrowed_by_sign(density: Density) -> Array:

@@ -23,9 +23,11 @@ MOST_PAIRED = 12
 ROUNDING, GRAIN = 1e-3, 1e-2
 # The share of draws at the last float before an end. It understates the mass there, which is out of reach.
 AT_THE_END = 5e-4
-RUNAWAY = 1e150
+# Chains this far out have run away; and so have chains at the lesser distance, if rounding has also taken over.
+RUNAWAY, FAR = 1e150, 1e9
 
 _PROPER = "Look for a missing prior or a lost minus sign, or bound it with --domain {}=LO:HI"
+_KEEP_AWAY = "Check the power at that pole, or keep away from it with a constraint or a --domain."
 
 
 class _Ray(NamedTuple):
@@ -81,7 +83,8 @@ def reject_infinite_integral(target: Target, z: Array) -> None:
         least, most = target.bounds_at(points.reshape(len(x), -1)).reshape(2, *log_volume.shape) + log_volume
         steady = np.isfinite(least[1]) & (least[1] > most[0] - STEADY) & (most[2] > least[1] - STEADY)
         if np.unique(x[:, steady], axis=1).shape[1] >= 2:  # a single point might lie on a line of no measure
-            mend = _PROPER.format(density.names[min(ray.factors)])
+            is_pole = all(factors[0] < 1 for factors in ray.factors.values())
+            mend = _KEEP_AWAY if is_pole else _PROPER.format(density.names[min(ray.factors)])
             raise BadInput(f"the integral is infinite: the density {ray.fault(density.names)}.\n{mend}")
 
 
@@ -110,7 +113,14 @@ def reject_beyond_floats(target: Target, mixture: Mixture, z: Array) -> None:
 
 
 def lost_to_rounding(target: Target, z: Array) -> Declined:
-    place = target.density.place(target.space.place(z[:, None])[0][:, 0].tolist())
+    x = target.space.place(z[:, None])[0][:, 0]
+    place = target.density.place(x.tolist())
+    if np.abs(x).max() > FAR:
+        name = target.density.names[np.abs(x).argmax()]
+        return Declined(
+            f"the chains did not converge: they ran off to {place}, where rounding swamps the density. "
+            f"Most likely the integral is infinite.\n{_PROPER.format(name)}"
+        )
     return Declined(
         f"rounding leaves the density uncertain where the chains go, as near {place}.\n"
         "If that is far from where the mass should be, the integral may be infinite: look for a missing prior. "

@@ -58,7 +58,8 @@ class Plan:
         """Only --thin asks for the chain as it is."""
         if choices.thin is None:
             raise Declined(f"{fault}.\n{mend}")
-        self.warnings.append(f"{fault}.\nThe rows are not independent draws; without --thin, they would have to be.")
+        advice = "" if self.warnings else "\nThat is the chain as it is. For independent rows, leave out --thin."
+        self.warnings.append(f"{fault}.{advice}")
 
 
 def make_plan(

@@ -1,7 +1,8 @@
 """Finding the peaks of a density in several variables, with no hints.
 
 Climbs begin at random points of every scale, at the boxes that the bounds favour, and at the peak of each term of a
-sum. Then they begin again from mirror images and rearrangements of the peaks, until that finds nothing new.
+sum. Then they begin again from a dense scan, and from mirror images and rearrangements of the peaks, until that finds
+nothing new.
 """
 
 from dataclasses import dataclass
@@ -12,16 +13,21 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
-from sampler_cli.methods.metropolis.boxes import promising_points
+from sampler_cli.formula import elementary, tree
+from sampler_cli.methods.metropolis.boxes import FURTHEST, promising_points
 from sampler_cli.methods.metropolis.climb import Landscape, Places, climb, joined, measured
+from sampler_cli.methods.metropolis.constraints import has_edges
 from sampler_cli.methods.metropolis.mixture import Mixture
 from sampler_cli.methods.metropolis.space import Exponential, Logistic, Simplex
 from sampler_cli.methods.metropolis.target import MEANINGLESS, Target
-from sampler_cli.methods.metropolis.terms import SingleTerms
+from sampler_cli.methods.metropolis.terms import SingleTerms, patches
 
 PROBES_PER_START = 16
 MOST_GENERATIONS = 8
 MOST_PEAKS = 400
+MOST_PATCHES = 16
+# The operations and the coordinates that a scan may take: without a sine or cosine in the formula, and with one.
+SCAN_WORK, MOST_SCANNED = (1e7, 3e8), (2**15, 2**19)
 # A peak is dropped if Laplace's estimate of its log mass is this far below the best. The estimate can be far out.
 NEGLIGIBLE = 20.0
 # Two places are one peak if each is within this many widths of the other.
@@ -61,12 +67,16 @@ def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
     in_boxes = promising_points(target, rng, empty_handed=not np.isfinite(log).any())
     log_in_boxes = target.log_at(in_boxes)
     starts = [hints, _pick(probes, log, count), _pick(in_boxes, log_in_boxes, count // 2)]
+    for patch in patches(target.density)[:MOST_PATCHES]:
+        inside = promising_points(Target(patch, target.space), rng, empty_handed=False)
+        starts.append(_pick(inside, target.log_at(inside), count // 4))
     terms, term_peaks = SingleTerms(target, rng, 2 * MOST_PEAKS), []
     if terms.starts:
         summits = _distinct(climb(terms, _ordinary(target, rng, terms.starts))[0])
         term_peaks.append(_sound(target, measured(terms, summits)))
         starts.append(summits.centres.T)
-    peaks = _heaviest(target, joined(peaks_above(target, np.hstack(starts)), *term_peaks))
+    spanned = _span_of(target, in_boxes[:, log_in_boxes > log_in_boxes.max(initial=-np.inf) - DIP])
+    peaks = _heaviest(target, joined(peaks_above(target, np.hstack(starts)), *term_peaks, *spanned))
     if not len(peaks.log) and (inside := np.hstack(starts)).size:  # every climb ended on a cliff or ran off
         widths = np.maximum(np.abs(inside.T), 1e-3)[..., None] * np.eye(target.size) / 100
         unclimbed = Places(inside.T, widths, target.log_at(inside), np.arange(len(widths)))
@@ -76,6 +86,7 @@ def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
             "the density is zero, or has no real value, at every point that the search tried.\n"
             "Check the formula and its constraints, or give a point of the support with --start."
         )
+    peaks = _heaviest(target, joined(peaks, peaks_above(target, _best_of_scan(target, peaks, rng, count))))
     for _ in range(MOST_GENERATIONS):
         relatives = _relatives(target, peaks, rng, count * PROBES_PER_START // 2)
         starts = [
@@ -120,6 +131,32 @@ def _probes(target: Target, rng: Generator, count: int) -> Array:
     magnitudes = np.where(kind == 7, rng.uniform(-3, 6, z.shape), np.where(kind < 3, 0.0, rng.normal(0.5, 2, count)))
     opened = target.space.rows_under(Exponential, Logistic, Simplex)[:, None]
     return np.asarray(np.where(opened, z + signs * 2 * magnitudes, z * 10**magnitudes))
+
+
+def _span_of(target: Target, z: Array) -> list[Places]:
+    """The place that points of one height span, if it is in the support. A flat top has no curvature to show its shape."""
+    if z.shape[1] <= 4 * target.size or not has_edges(target.density) or not np.abs(z).max() < FURTHEST:
+        return []
+    centre = z.mean(1, keepdims=True)
+    axes, lengths, _ = np.linalg.svd((z - centre) / np.sqrt(z.shape[1]), full_matrices=False)
+    place = Places(centre.T, (axes * lengths)[None], target.log_at(centre), np.zeros(1, int))
+    return [_sound(target, measured(_Whole(target), place))] if np.isfinite(place.log[0]) and lengths.min() > 0 else []
+
+
+def _best_of_scan(target: Target, peaks: Places, rng: Generator, count: int) -> Array:
+    """Starts from a dense scan, for a narrow peak among many lesser ones, as in the fit of a frequency.
+
+    Bounded variables are covered evenly. Some variables stay as at the best peak, which thins out fewer dimensions.
+    """
+    waves = any(node.op in (elementary.sin, elementary.cos) for node in tree.in_order([target.density.form.log]))
+    size = target.affordable(SCAN_WORK[waves], count, MOST_SCANNED[waves] // target.size)
+    z, bounded = _probes(target, rng, size), target.space.rows_under(Logistic)
+    z[bounded] = rng.logistic(size=(np.count_nonzero(bounded), size))
+    z = np.where(rng.random(z.shape) < rng.uniform(-0.5, 1.0, size), peaks.centres[0][:, None], z)
+    log = target.log_at(z)
+    highest = np.argsort(-log, kind="stable")[: count * PROBES_PER_START]
+    z, log = _unexplained(peaks, z[:, highest], log[highest])
+    return _pick(z, log, count // 2)
 
 
 def _relatives(target: Target, peaks: Places, rng: Generator, count: int) -> Array:

@@ -121,9 +121,13 @@ class Space:
         return cls(np.nextafter(lo, hi), np.nextafter(hi, lo))
 
     @classmethod
-    def opened(cls, domain: Sequence[tuple[float, float]], simplexes: Sequence[Simplex] = ()) -> Self:
+    def opened(
+        cls, domain: Sequence[tuple[float, float]], simplexes: Sequence[Simplex] = (), straight: Sequence[int] = ()
+    ) -> Self:
+        """Bounded variables are opened out to the whole line, except the `straight` ones."""
         lo, hi = np.array(domain, dtype=float).T[..., None]
         ends = (np.isfinite(lo) * 1 + np.isfinite(hi)) * ((lo > -REMOTE_END) | (hi < REMOTE_END))
+        ends[list(straight)] = 0
         for simplex in simplexes:
             ends[simplex.rows] = 0
         one, two = np.flatnonzero(ends == 1), np.flatnonzero(ends == 2)

@@ -7,7 +7,8 @@ term alone has a slope that leads straight there, from any distance and in any n
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.formula import elementary, tree
+from sampler_cli.density import Density
+from sampler_cli.formula import elementary, forms, tree
 from sampler_cli.formula.points import Points
 from sampler_cli.formula.tree import Node
 from sampler_cli.methods.metropolis.target import Target
@@ -59,6 +60,26 @@ class SingleTerms:
     def _picker(self, count: int) -> Node:
         self._counts.append(count)
         return tree.variable(_picker_name(len(self._counts) - 1))
+
+
+def patches(density: Density) -> list[Density]:
+    """Indicators of the regions where a term of a sum, or a branch of a choice, is switched on.
+
+    Beside a term that is nowhere zero, neither a slope nor an edge of the support gives such a region away.
+    """
+    sums = (elementary.log_add, elementary.maximum)
+    joins = (*sums, tree.ADD, elementary.EITHER, elementary.WHERE)
+    tests: list[Node] = []
+    for node in tree.in_order([density.form.log], lambda node: node.args if node.op in joins else ()):
+        if node.op in sums:
+            vanishing = (term for term in node.args if term.op not in sums and term.traits & tree.INFINITE)
+            tests += [tree.less(-elementary.SAFE_RANGE[1], term) for term in vanishing]
+        elif node.op is elementary.WHERE and tree.MINUS_INFINITY not in node.args:
+            tests += [tree.less(tree.equal(node.args[0], 0.0), 1.0), tree.equal(node.args[0], 0.0)]
+    domain = dict(zip(density.names, density.domain, strict=True))
+    return [
+        Density(forms.indicator(test, tree.ONE), density.text, domain) for test in dict.fromkeys(tests) if test.names
+    ]
 
 
 def _picker_name(index: int) -> str:
