@@ -16,6 +16,8 @@ BORDER = 0.1
 VALLEY = 0.7
 # With a smaller share of the draws, a dip towards a neighbour may be chance.
 SPARSE = 0.01
+# Fewer draws than this cannot show that they are apart from the rest, nor give a weight.
+FEWEST_DRAWS = 5
 
 
 class Mode(NamedTuple):
@@ -45,6 +47,7 @@ def modes_of_draws(trace: Trace, mixture: Mixture, peaks: Array) -> list[Mode]:
     weights, places = np.bincount(groups[owners], minlength=len(mixture)), trace.target.space.place(peaks)[0].T
     highest_last = np.argsort(trace.target.log_at(peaks), kind="stable")
     summits = {groups[homes[i]]: tuple(places[i].tolist()) for i in highest_last}
+    summits = {group: place for group, place in summits.items() if weights[group] >= min(FEWEST_DRAWS, weights.max())}
     total = weights[list(summits)].sum()
     modes = [Mode(place, float(weights[group] / total)) for group, place in summits.items()]
     return sorted(modes, key=lambda mode: -mode.weight)

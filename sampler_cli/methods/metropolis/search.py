@@ -134,7 +134,7 @@ def _probes(target: Target, rng: Generator, count: int) -> Array:
 
 
 def _span_of(target: Target, z: Array) -> list[Places]:
-    """The place that points of one height span, if it is in the support. A flat top has no curvature to show its shape."""
+    """What points of one height span, if that is in the support. A flat top has no curvature to show its shape."""
     if z.shape[1] <= 4 * target.size or not has_edges(target.density) or not np.abs(z).max() < FURTHEST:
         return []
     centre = z.mean(1, keepdims=True)
