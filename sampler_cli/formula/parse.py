@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 
 from sampler_cli.errors import BadInput
 from sampler_cli.formula import functions
+from sampler_cli.formula.cursor import CLOSERS, Cursor
 from sampler_cli.formula.syntax import (
     AND,
     ATOM,
@@ -29,10 +29,9 @@ from sampler_cli.formula.tokens import Token, is_name, plain_name, tokenize
 LONGEST_FORMULA = 200_000  # characters
 DEEPEST_NESTING = 120
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _STRENGTHS = {"if": CONDITIONAL, "?": CONDITIONAL, "or": OR, "&": AND, "+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT}
 _STRENGTHS |= dict.fromkeys(COMPARISONS, COMPARISON)
-_OPERANDS = ("number", "name", "constant", "√", *_CLOSERS)
+_OPERANDS = ("number", "name", "constant", "√", *CLOSERS)
 _GLUED = re.compile(r"((?:a|arc)?(?:sin|cos|tan)h?|exp|ln|log|sqrt|abs)([xyzt])")
 _HEAD = re.compile(
     r"""\s*(?: (?:\w+\s*(?:=|<-)\s*)? (?: (?:@|function)\s*\((?P<handle>[^()]*)\) | lambda\ (?P<lambda>[\w\s,]+): )
@@ -74,50 +73,23 @@ def definition(name: str) -> Formula:
     return parse(function.rule, function.parameters)
 
 
-class _Parser:
+class _Parser(Cursor):
     def __init__(self, source: str, tokens: list[Token], declared: set[str]) -> None:
-        self.source, self.tokens, self.declared = source, tokens, declared
-        self.position = self.depth = 0
+        super().__init__(source, tokens)
+        self.declared, self.depth = declared, 0
         self.inside_bars = False
         self.bare = {
             token.text
             for i, token in enumerate(tokens)
-            if token.kind == "name" and tokens[i + 1].kind not in (*_CLOSERS, "=") and not self._power_of_call(i)
+            if token.kind == "name" and tokens[i + 1].kind not in (*CLOSERS, "=") and not self._power_of_call(i)
         }
-
-    @property
-    def next(self) -> Token:
-        return self.tokens[self.position]
-
-    @property
-    def last(self) -> Token:
-        return self.tokens[self.position - 1]
-
-    def take(self) -> Token:
-        self.position += 1
-        return self.last
-
-    def error(self, place: Token | Syntax, message: str) -> BadInput:
-        return error_at(self.source, place.start, place.end, message)
-
-    def ambiguous(self, start: int, first: str, second: str) -> BadInput:
-        return error_at(self.source, start, self.last.end, f"this is ambiguous. Did you mean {first} or {second}?")
-
-    def node(self, kind: str, start: int, *args: Syntax, text: str = "") -> Syntax:
-        return Syntax(kind, start, self.last.end, args, text)
 
     def whole(self) -> Syntax:
         if self.next.kind == "end":
             raise self.error(self.next, "the formula is empty.")
         syntax = self.expression()
         self.expect("end")
-        test = syntax.args[0] if syntax.kind == "&" else syntax
-        if test.kind in COMPARISONS and test.start == test.args[0].start and test.args[0].kind == "*":
-            *factors, last = test.args[0].args  # exp(-x)*x>0 was surely meant as a product with a test
-            if not last.args and any(part.kind in ("call", "**") for factor in factors for part in factor.walk()):
-                rest = self.source[last.start : syntax.end]
-                meant = f"{show(self.node('*', 0, *factors), PRODUCT)}*({rest})"
-                raise self.ambiguous(test.start, meant, f"the test ({self.source[test.start : syntax.end]})")
+        self.reject_unbracketed_test(syntax)
         level = [syntax]
         for _ in range(2 * DEEPEST_NESTING):  # a run of postfix signs nests without any bracket
             level = [arg for node in level for arg in node.args]
@@ -125,28 +97,18 @@ class _Parser:
             raise self.too_deep(level[0])
         return syntax
 
+    def reject_unbracketed_test(self, syntax: Syntax) -> None:
+        """As a whole formula, exp(-x)*x>0 is a test; but it was surely meant as a product with one."""
+        test = syntax.args[0] if syntax.kind == "&" else syntax
+        if test.kind in COMPARISONS and test.start == test.args[0].start and test.args[0].kind == "*":
+            *factors, last = test.args[0].args
+            if not last.args and any(part.kind in ("call", "**") for factor in factors for part in factor.walk()):
+                rest = self.source[last.start : syntax.end]
+                meant = f"{show(self.node('*', 0, *factors), PRODUCT)}*({rest})"
+                raise self.ambiguous(test.start, meant, f"the test ({self.source[test.start : syntax.end]})")
+
     def too_deep(self, place: Token | Syntax) -> BadInput:
         return self.error(place, f"the formula is nested too deeply: the limit is {DEEPEST_NESTING} levels.")
-
-    def expect(self, kind: str, opener: Token | None = None) -> None:
-        token = self.take()
-        if token.kind == kind:
-            return
-        if token.kind == ",":
-            raise self.error(token, "a comma only separates arguments. If it is a decimal comma, write 0.5 for 0,5.")
-        if token.kind == "=":
-            raise self.error(token, "'=' is not a comparison. Write == to compare, or give a value with --param.")
-        if opener and token.kind == "end":
-            raise self.error(opener, f"this '{opener.text}' needs a matching '{kind}'.")
-        if not opener and token.kind in _CLOSERS.values():
-            raise self.error(token, f"this '{token.text}' closes no bracket.")
-        raise self.error(token, f"expected {f'{kind!r}' if opener else 'an operator'} here, not '{token.text}'.")
-
-    def bar_opens(self) -> bool:
-        """Whether the next | begins an absolute value: so it does if its partner comes before any comparison."""
-        kinds = (token.kind for token in islice(self.tokens, self.position + 1, None))
-        ahead = next((i, kind) for i, kind in enumerate(kinds) if kind in ("|", "end", *COMPARISONS))
-        return ahead[1] == "|" and ahead[0] > 0
 
     def at_operand(self) -> bool:
         return self.next.kind in _OPERANDS or (self.next.kind == "|" and not self.inside_bars and self.bar_opens())
@@ -255,14 +217,14 @@ class _Parser:
             left, (middle, right) = show(base, ATOM), (show(arg, ATOM) for arg in exponent.args)
             raise self.ambiguous(start, f"({left}**{middle})**{right}", f"{left}**({middle}**{right})")
         whole, glued = self.node("**", start, base, exponent), self.at_operand()
-        if self.last.kind in _CLOSERS.values() or not (self.may_go_on(base) if glued else self.may_divide(whole)):
+        if self.last.kind in CLOSERS.values() or not (self.may_go_on(base) if glued else self.may_divide(whole)):
             return whole
         rest = ("*" if glued else self.take().kind) + show(self.expression(SIGN), POWER)
         raise self.ambiguous(start, f"{show(base, ATOM)}**({show(exponent)}{rest})", f"({show(whole)}){rest}")
 
     def may_go_on(self, base: Syntax) -> bool:
         """Could the next operand be part of the exponent? So in e^2x and x^2y; not in x^2(1-x) or x^2y^2."""
-        plain = self.tokens[self.position + 1].kind not in ("**", "superscript", *_CLOSERS)
+        plain = self.tokens[self.position + 1].kind not in ("**", "superscript", *CLOSERS)
         if self.next.start == self.last.end:
             return base.kind == "number" or base.text == "e" or (self.next.kind == "name" and plain)
         return base.text == "e" and self.last.kind == "number" and plain
@@ -282,16 +244,16 @@ class _Parser:
             return self.name(token)
         if token.kind == "√":
             root = self.node("call", token.start, self.expression(SIGN), text="sqrt")
-            if self.at_operand() and self.last.kind not in _CLOSERS.values():
+            if self.at_operand() and self.last.kind not in CLOSERS.values():
                 inner, rest = show(root.args[0]), show(self.expression(SIGN), POWER)
                 raise self.ambiguous(token.start, f"sqrt({inner}*{rest})", f"sqrt({inner})*{rest}")
             return root
-        if token.kind not in (*_CLOSERS, "|"):
+        if token.kind not in (*CLOSERS, "|"):
             found = "the formula ends" if token.kind == "end" else f"'{token.text}' stands"
             raise self.error(token, f"{found} where a number, a name or '(' is needed.")
         outer, self.inside_bars = self.inside_bars, token.kind == "|"
         inner_node = self.expression()
-        self.expect(_CLOSERS.get(token.kind, "|"), token)
+        self.expect(CLOSERS.get(token.kind, "|"), token)
         self.inside_bars = outer
         if token.kind == "|":
             return self.node("call", token.start, inner_node, text="abs")
@@ -335,15 +297,6 @@ class _Parser:
             raise self.error(token, _unknown_function(name))
         return self.node("name", token.start, text=name)
 
-    def has_comma(self) -> bool:
-        """Whether the brackets that open next hold more than one argument."""
-        depth = 0
-        for token in islice(self.tokens, self.position, None):
-            depth += (token.kind in _CLOSERS) - (token.kind in _CLOSERS.values())
-            if depth == 0 or (depth == 1 and token.kind == ","):
-                return depth == 1
-        return False
-
     def call(self, token: Token, function: functions.Function) -> Syntax:
         opener, parameters = self.take(), function.parameters
         outer, self.inside_bars = self.inside_bars, False
@@ -357,7 +310,7 @@ class _Parser:
                 given[keyword.text] = self.expression()
             else:
                 unnamed.append(self.expression())
-        self.expect(_CLOSERS[opener.kind], opener)
+        self.expect(CLOSERS[opener.kind], opener)
         self.inside_bars = outer
         count = len(given) + len(unnamed)
         given |= zip([name for name in parameters if name not in given], unnamed, strict=False)

@@ -1,0 +1,64 @@
+"""A place in a formula's tokens: taking them, looking ahead, and errors that point there."""
+
+from itertools import islice
+
+from sampler_cli.errors import BadInput
+from sampler_cli.formula.syntax import COMPARISONS, Syntax, error_at
+from sampler_cli.formula.tokens import Token
+
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+class Cursor:
+    def __init__(self, source: str, tokens: list[Token]) -> None:
+        self.source, self.tokens, self.position = source, tokens, 0
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.position]
+
+    @property
+    def last(self) -> Token:
+        return self.tokens[self.position - 1]
+
+    def take(self) -> Token:
+        self.position += 1
+        return self.last
+
+    def error(self, place: Token | Syntax, message: str) -> BadInput:
+        return error_at(self.source, place.start, place.end, message)
+
+    def ambiguous(self, start: int, first: str, second: str) -> BadInput:
+        return error_at(self.source, start, self.last.end, f"this is ambiguous. Did you mean {first} or {second}?")
+
+    def node(self, kind: str, start: int, *args: Syntax, text: str = "") -> Syntax:
+        return Syntax(kind, start, self.last.end, args, text)
+
+    def expect(self, kind: str, opener: Token | None = None) -> None:
+        token = self.take()
+        if token.kind == kind:
+            return
+        if token.kind == ",":
+            raise self.error(token, "a comma only separates arguments. If it is a decimal comma, write 0.5 for 0,5.")
+        if token.kind == "=":
+            raise self.error(token, "'=' is not a comparison. Write == to compare, or give a value with --param.")
+        if opener and token.kind == "end":
+            raise self.error(opener, f"this '{opener.text}' needs a matching '{kind}'.")
+        if not opener and token.kind in CLOSERS.values():
+            raise self.error(token, f"this '{token.text}' closes no bracket.")
+        raise self.error(token, f"expected {f'{kind!r}' if opener else 'an operator'} here, not '{token.text}'.")
+
+    def bar_opens(self) -> bool:
+        """Whether the next | begins an absolute value: so it does if its partner comes before any comparison."""
+        kinds = (token.kind for token in islice(self.tokens, self.position + 1, None))
+        ahead = next((i, kind) for i, kind in enumerate(kinds) if kind in ("|", "end", *COMPARISONS))
+        return ahead[1] == "|" and ahead[0] > 0
+
+    def has_comma(self) -> bool:
+        """Whether the brackets that open next hold more than one argument."""
+        depth = 0
+        for token in islice(self.tokens, self.position, None):
+            depth += (token.kind in CLOSERS) - (token.kind in CLOSERS.values())
+            if depth == 0 or (depth == 1 and token.kind == ","):
+                return depth == 1
+        return False
