@@ -72,7 +72,7 @@ def _groups(quantiles: Array) -> list[Array]:
         cuts = np.sort(inner[:count])
         groups = np.split(quantiles, cuts + 1)
         widths = np.array([np.ptp(group) for group in groups])
-        if min(map(len, groups)) > 4 and (gaps[cuts] > WIDE_GAP * (widths[:-1] + widths[1:])).all():
+        if widths.any() and min(map(len, groups)) > 4 and (gaps[cuts] > WIDE_GAP * (widths[:-1] + widths[1:])).all():
             return groups
     return [quantiles]
 

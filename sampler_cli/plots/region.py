@@ -14,8 +14,8 @@ from sampler_cli.words import exact_text, exp_text, simplest_between
 POINTS_SHOWN = 2000
 # Beyond this size of log f, the axes are for f divided by a constant.
 PLAIN_LOG = 20.0
-# An unbounded region is shown out to this many times the place that holds 95% of its points.
-REACH = 2.5
+# An unbounded region is shown out to these multiples of what holds these shares of its points, whichever is nearer.
+REACH, SHARES = np.array([[2.5], [12.0]]), (0.95, 0.5)
 # A region this many times its own width from x = 0 would be a sliver, so the plane is sheared.
 SLIVER = 5.0
 
@@ -38,9 +38,7 @@ def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, seed: int) 
 
     points, corners = plane(x, log_height), plane(*envelope.outline())
     region = plane(cells.point, np.fmin(density.log_at(cells.point), cells.high))
-    shown, limit = (
-        (corners, np.inf) if isinstance(envelope, Box) else (region, REACH * np.quantile(np.abs(points), 0.95, axis=1))
-    )
+    shown, limit = (corners, np.inf) if isinstance(envelope, Box) else (region, _reach(points))
     lo, hi = shown.min(axis=1).clip(-limit, 0), shown.max(axis=1).clip(0, limit)
 
     def closed(path: Array) -> Array:
@@ -64,3 +62,7 @@ def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, seed: int) 
             ylim=(lo[1] - margin[1], hi[1] + margin[1]),
         )
         figure.legend(loc="outside lower center", ncols=4, markerscale=2)
+
+
+def _reach(points: Array) -> Array:
+    return np.asarray((REACH * np.quantile(np.abs(points), SHARES, axis=1)).min(axis=0))
