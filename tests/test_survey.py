@@ -258,6 +258,7 @@ def test_no_draw_lands_on_a_pole(method):
         ("sin(pi*k)**2", {"domain": "0:10", "discrete": True}, BadInput, "zero throughout"),
         ("dpois(k,1e15)", {"discrete": True}, Declined, "precision"),
         ("x*x<max(0.5,x*x)", {"domain": "0:3"}, Declined, "precision"),
+        ("acos(1/ceil(x))", {"domain": "-2:2"}, Declined, "precision"),
         ("exp(-1e26)", {"domain": "-2:2"}, Declined, "precision"),
         ("exp(x**40)", {"domain": "0:3"}, Declined, "precision"),
         ("1-x**2", {}, BadInput, "Try --domain -1:1"),

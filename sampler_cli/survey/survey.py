@@ -175,6 +175,10 @@ class Survey:
             shares = np.exp(self._upper[run] - log_sum(mass))
             is_believed = shares.sum() < MOST_EXTRAPOLATED or law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor)
             errors[run] = shares * (law.relative_error if is_believed else 1.0)
+            # A value that meets its upper bound is no noise: only whether it is real was in doubt, as for acos(-1).
+            seen = self.density.log_at(cells.point[run])
+            firm = (np.abs(seen - cells.point_high[run]) < MOST_ROUNDING) & (seen > cells.high[run] + 1)
+            errors[run] += np.where(firm, np.exp(np.minimum(seen + cells.log_width[run] - log_sum(mass), 0.0)), 0.0)
         if errors.sum() > MOST_ROUNDING:
             raise Declined(
                 "64-bit floats lack the precision for this formula: near "
