@@ -11,6 +11,11 @@ def number_text(x: float, digits: int = 6) -> str:
     return f"{x + 0.0:.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
 
 
+def digits_for(centre: float, spread: float, more: int) -> int:
+    """Significant digits enough to see the spread around the centre, and so many more."""
+    return min(15, more + len(f"{abs(centre) / (spread or 1.0):.0f}"))
+
+
 def exp_text(log: float, digits: int = 6) -> str:
     """exp(log), also where that is outside the float range."""
     if abs(log) < 700 or not math.isfinite(log):

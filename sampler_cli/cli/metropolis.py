@@ -7,7 +7,7 @@ from sampler_cli.cli.options import Command, Count, density_request, formula_opt
 from sampler_cli.cli.progress import status
 from sampler_cli.cli.run import sampling
 from sampler_cli.cli.text import shortened
-from sampler_cli.words import LISTED, number_text, share_text
+from sampler_cli.words import LISTED, digits_for, number_text, share_text
 
 if TYPE_CHECKING:
     from sampler_cli.density import Density
@@ -92,7 +92,7 @@ def _summary(density: "Density", chains: "Run") -> list[tuple[str, str]]:
 
 def _cells(estimates: "Estimates") -> tuple[str, ...]:
     low, median, high = (estimates.quantiles[p] for p in (0.025, 0.5, 0.975))
-    digits = min(15, 2 + len(f"{abs(median) / (high - low or 1.0):.0f}"))  # enough to see the spread
+    digits = digits_for(median, high - low, 2)
     cells = (
         number_text(estimates.mean, digits),
         number_text(estimates.sd, 3),

@@ -20,10 +20,14 @@ class Command(click.Command):
 
     allow_extra_args = True
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+    def option_names(self) -> tuple[set[str], set[str]]:
+        """Those of all options, and those of the options that take a value."""
         options = [param for param in self.params if isinstance(param, click.Option)]
-        flags = {name for option in options for name in option.opts}
         valued = {name for option in options if not option.is_flag for name in option.opts}
+        return {name for option in options for name in option.opts}, valued
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags, valued = self.option_names()
         for name, value in pairwise(args):
             if name in valued and (value in flags or not value) and not ctx.resilient_parsing:
                 ctx.fail(f"{name} needs a value, and got {value or 'an empty one'}. Is a shell or Make variable empty?")
@@ -56,12 +60,12 @@ class Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return int(number)
 
 
-def plot_kind(path: str) -> str:
+def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 
 def _plot_path(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
-    if path is not None and plot_kind(path) not in PLOT_KINDS:
+    if path is not None and suffix_of(path) not in PLOT_KINDS:
         raise click.BadParameter(f"{path!r} must end in .png, .svg or .pdf, which picks the format.")
     return path
 

@@ -1,6 +1,5 @@
 """One run of a sampling command: its destinations, the stream of draws, and the summary and report."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,12 +8,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from sampler_cli import __version__
-from sampler_cli.cli.options import PLOT_KINDS, input_files, plot_kind
+from sampler_cli.cli.options import PLOT_KINDS, input_files, suffix_of
 from sampler_cli.cli.progress import progress
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.files.destination import destinations
-from sampler_cli.words import number_text
+from sampler_cli.words import digits_for, number_text
 
 if TYPE_CHECKING:
     from sampler_cli.arrays import Array
@@ -47,7 +46,7 @@ class Outputs:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of missing glyphs and tight layouts, which the user cannot mend
-                yield self.file(key), plot_kind(self.options[key])
+                yield self.file(key), suffix_of(self.options[key])
         except (SamplerError, BrokenPipeError):
             raise
         except Exception as error:
@@ -107,8 +106,7 @@ class Run:
         self.write(sampler.names, blocks, sampler.dtype)
         self.diagnostics["draws"] = {name: summary.as_dict() for name, summary in summaries.items()}
         for name, figures in self.diagnostics["draws"].items():
-            sd = figures.get("sd") or 1.0
-            digits = min(15, 3 + len(f"{abs(figures.get('mean', 0)) / sd:.0f}"))  # enough to see the spread
+            digits = digits_for(figures.get("mean", 0.0), figures.get("sd", 0.0), 3)
             self.lines.append((name, ", ".join(f"{key} {number_text(x, digits)}" for key, x in figures.items())))
 
     def watch_columns(self, watchers: Sequence[Callable[["Array"], None]]) -> None:
@@ -151,7 +149,7 @@ class Run:
 
 
 def _format(options: dict[str, Any]) -> str:
-    suffix = os.path.splitext(options["output"])[1][1:].lower()
+    suffix = suffix_of(options["output"])
     if not options["format"] and suffix in _OTHER_FORMATS.split():
         mend = "--plot FILE" if suffix in PLOT_KINDS else "a name that ends in .csv or .npy, or give --format"
         raise BadInput(f"draws are written as CSV or NPY, not as .{suffix}.\nTry {mend}")

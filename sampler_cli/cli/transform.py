@@ -16,7 +16,7 @@ class _TakesFormulas(Command):
     """A formula may begin with a minus sign, where click would see a cluster of options."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        valued = {name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts}
+        _, valued = self.option_names()
 
         def is_formula(before: str, arg: str) -> bool:
             option = arg.startswith("--") or arg in ("-q", "-h", *valued) or (arg[:2] in valued and arg[2:3].isdigit())

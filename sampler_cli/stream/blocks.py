@@ -15,9 +15,13 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+def is_whole_within(number: float, least: int, most: int) -> bool:
+    return not isinstance(number, str) and least <= number <= most and number == int(number)
+
+
 def checked_count(n: float) -> int:
     """A number of rows, which may be typed as a float such as 1e6."""
-    if isinstance(n, str) or not 0 <= n <= MOST_ROWS or n != int(n):
+    if not is_whole_within(n, 0, MOST_ROWS):
         raise BadInput(f"the number of rows must be a whole number from 0 to 1e15, not {n!r}.")
     return int(n)
 

@@ -47,7 +47,7 @@ class Distribution:
             top = np.nan_to_num(panels.logs.max(axis=1))
             series = self._summable(np.exp(panels.logs - top[:, None]))
             log_mass = np.log(np.maximum(series[:, 0], 0.0)) + top + panels.cells.log_width
-            beyond = [law.log_mass(abs(self._edge(law.side) - law.anchor)) for law in self.survey.tails]
+            beyond = self.survey.beyond_floats
             self.log_normalizer = log_sum(np.r_[log_mass, beyond])
             self._mass = np.exp(log_mass - log_mass.max())
             self._mass /= self._mass.sum()
@@ -59,7 +59,7 @@ class Distribution:
             # Rounding errors of different panels are independent, so they add in squares.
             noise = self.survey.share(log_sum(2 * panels.log_noise) / 2)
             zones = sum(self.survey.share(law.log_mass(law.reach)) * law.relative_error for law, _ in self.survey.zones)
-            truncation = self.survey.share(log_sum(panels.log_error)) + self.survey.share(log_sum(np.array(beyond)))
+            truncation = self.survey.share(log_sum(panels.log_error)) + self.survey.share(log_sum(beyond))
             self.error = truncation + noise + zones + len(self._a) ** 0.5 * EPS  # in probability
             # Away from zero, a pole's own place is known only to a float, and so is the mass next to it.
             at_poles = sum(
@@ -76,9 +76,6 @@ class Distribution:
         if self.density.discrete:
             series -= (series @ _SECOND_DERIVATIVE) * np.where(width > MOST_ENUMERATED, 1 / (6 * width**2), 0.0)
         return np.asarray(series)
-
-    def _edge(self, side: int) -> float:
-        return float(self._b[-1] if side > 0 else self._a[0])
 
     @cached_property
     def support(self) -> list[Stretch]:
@@ -134,11 +131,11 @@ class Distribution:
         given = np.asarray(p, np.float64)
         flat = given.reshape(-1)
         inside = (flat > 0) & (flat < 1)
-        x = self._to_values(self.invert(np.where(inside, flat, 0.5)))
+        x = self._to_values(self._invert(np.where(inside, flat, 0.5)))
         ends = np.where(flat == 0, self.support[0][0], np.where(flat == 1, self.support[-1][1], np.nan))
         return np.where(inside, x, ends).reshape(given.shape)
 
-    def invert(self, p: Array) -> Array:
+    def _invert(self, p: Array) -> Array:
         """Quantiles for 0 < p < 1; row numbers, for a table of weights. Each depends on its own p alone."""
         # A discrete CDF that should equal p exactly, as 3/6 for a die, may fall short of it by rounding.
         target = np.minimum(p * (1 - 8 * EPS * self.density.discrete), self._before[-1])

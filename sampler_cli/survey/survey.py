@@ -9,7 +9,7 @@ import numpy as np
 from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.density import Density
 from sampler_cli.errors import BadInput, Declined, SamplerError
-from sampler_cli.survey.cells import PROBED, first_cells
+from sampler_cli.survey.cells import PROBED, Cells, first_cells
 from sampler_cli.survey.dominant import dominant_law
 from sampler_cli.survey.laws import Law
 from sampler_cli.survey.refine import open_gaps, refine
@@ -133,10 +133,14 @@ class Survey:
                 "it has too much fine detail there, or large terms that cancel.\nTry a narrower --domain."
             )
 
+    @cached_property
+    def beyond_floats(self) -> Array:
+        """For each tail, the logarithm of the mass that lies past the last cell."""
+        ends = {-1: self.cells.a[0], 1: self.cells.b[-1]}
+        return np.array([law.log_mass(abs(ends[law.side] - law.anchor)) for law in self.tails])
+
     def _decline_beyond_floats(self) -> None:
-        for law in self.tails:
-            last = self.cells.b[-1] if law.side > 0 else self.cells.a[0]
-            beyond = float(law.log_mass(abs(last - law.anchor)))
+        for beyond in self.beyond_floats:
             share = math.exp(beyond - np.logaddexp(beyond, self.log_upper))
             if share > MOST_BEYOND_FLOATS:
                 limit = "2**53, where floats skip integers" if self.density.discrete else "the largest 64-bit float"
@@ -166,19 +170,12 @@ class Survey:
         """The uncertainty in log f, averaged over the mass."""
         cells = self.cells
         # Even an exact log f loses digits when it is huge and a cell's width is added to it.
-        noise = np.maximum(cells.noise if self.density.discrete else cells.rounding, EPS * abs(self.log_upper)).clip(
-            0, 1
-        )
+        noise = np.maximum(cells.noise if self.density.discrete else cells.rounding, EPS * abs(self.log_upper))
         mass = np.minimum(cells.high, cells.point_high + 1) + cells.log_width
-        errors = noise * np.exp(mass - log_sum(mass))
+        log_total = log_sum(mass)
+        errors = noise.clip(0, 1) * np.exp(mass - log_total)
         for law, run in self.zones:
-            shares = np.exp(self._upper[run] - log_sum(mass))
-            is_believed = shares.sum() < MOST_EXTRAPOLATED or law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor)
-            errors[run] = shares * (law.relative_error if is_believed else 1.0)
-            # A value that meets its upper bound is no noise: only whether it is real was in doubt, as for acos(-1).
-            seen = self.density.log_at(cells.point[run])
-            firm = (np.abs(seen - cells.point_high[run]) < MOST_ROUNDING) & (seen > cells.high[run] + 1)
-            errors[run] += np.where(firm, np.exp(np.minimum(seen + cells.log_width[run] - log_sum(mass), 0.0)), 0.0)
+            errors[run] = _zone_errors(self.density, cells.take(run), law, log_total)
         if errors.sum() > MOST_ROUNDING:
             raise Declined(
                 "64-bit floats lack the precision for this formula: near "
@@ -187,3 +184,14 @@ class Survey:
                 "Try a form without huge terms that cancel, or measure the variable from the peak."
             )
         return float(errors.sum())
+
+
+def _zone_errors(density: Density, cells: Cells, law: Law, log_total: float) -> Array:
+    """The share of the mass that the law may get wrong, in each of the cells that it stands in for."""
+    shares = np.exp(cells.high + cells.log_width - log_total)
+    is_believed = shares.sum() < MOST_EXTRAPOLATED or law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor)
+    # A value that meets its upper bound is no noise: only whether it is real was in doubt, as for acos(-1).
+    seen = density.log_at(cells.point)
+    firm = (np.abs(seen - cells.point_high) < MOST_ROUNDING) & (seen > cells.high + 1)
+    overlooked = np.where(firm, np.exp(np.minimum(seen + cells.log_width - log_total, 0.0)), 0.0)
+    return np.asarray(shares * (law.relative_error if is_believed else 1.0) + overlooked)

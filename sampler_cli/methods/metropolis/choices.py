@@ -12,6 +12,7 @@ from sampler_cli.density import Density
 from sampler_cli.density.request import read_value, reject_repeats
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.tokens import plain_name
+from sampler_cli.stream.blocks import is_whole_within
 from sampler_cli.words import domain_text
 
 MOST_CHAINS = 10_000
@@ -62,7 +63,7 @@ def read_choices(
 
 
 def _whole(number: float | None, option: str, least: int, most: int) -> int | None:
-    if number is not None and (isinstance(number, str) or not least <= number <= most or number != int(number)):
+    if number is not None and not is_whole_within(number, least, most):
         raise BadInput(f"{option} must be a whole number from {least} to {most:,}, not {number!r}.")
     return None if number is None else int(number)
 
