@@ -15,8 +15,8 @@ from scipy import signal, stats
 
 from sampler_cli import Declined
 from sampler_cli.arrays import Array
-from sampler_cli.density import make_density
 from sampler_cli.diagnostics.fit.verdict import judge
+from sampler_cli.model import make_density
 from sampler_cli.survey.distribution import Distribution
 
 ALPHAS = (0.05, 0.01, 1e-3, 1e-4)

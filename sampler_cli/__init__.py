@@ -7,9 +7,9 @@ from sampler_cli.errors import BadInput, Declined, SamplerError
 
 if TYPE_CHECKING:
     from sampler_cli.diagnostics.fit import check
+    from sampler_cli.mcmc import Metropolis
     from sampler_cli.methods.box_muller import BoxMuller
     from sampler_cli.methods.inversion import Inversion
-    from sampler_cli.methods.metropolis import Metropolis
     from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
     from sampler_cli.methods.transform import Transform
     from sampler_cli.survey.description import describe
@@ -32,7 +32,7 @@ __all__ = [
 _HOMES = {
     "BoxMuller": "methods.box_muller",
     "Inversion": "methods.inversion",
-    "Metropolis": "methods.metropolis",
+    "Metropolis": "mcmc",
     "RatioOfUniforms": "methods.ratio_of_uniforms",
     "Transform": "methods.transform",
     "check": "diagnostics.fit",

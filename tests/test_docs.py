@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sampler_cli.formula.functions import TABLE
+from sampler_cli.functions.table import TABLE
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -62,7 +62,7 @@ def test_the_page_on_formulas_has_the_function_table():
     rows = "\n".join(
         f"| `{function.signature}` | {function.description.replace('*', chr(92) + '*')} |" for function in TABLE
     )
-    assert rows in (ROOT / "docs/formulas.md").read_text(encoding="utf-8"), rows
+    assert rows in (ROOT / "docs/functions.md").read_text(encoding="utf-8"), rows
 
 
 def test_the_examples_build_in_parallel_and_stay_built():

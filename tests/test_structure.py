@@ -13,16 +13,19 @@ LAYERS = [
     "arrays",
     "words",
     "files",
+    "program",
+    "functions",
     "formula",
-    "density",
+    "model",
     "survey",
     "stream",
     "diagnostics",
     "methods",
+    "mcmc",
     "plots",
     "cli",
 ]
-HOMES = {"click": "cli", "matplotlib": "plots", "numexpr": "formula"}
+HOMES = {"click": "cli", "matplotlib": "plots", "numexpr": "program"}
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or path.stem in LAYERS)
 
 

@@ -83,7 +83,7 @@ def _sketch(distribution: "Distribution") -> str:
     windows = Histogram(distribution.ppf, 1).windows
     width = SKETCH_WIDTH // len(windows)
     edges = [window.spaced(width + 1) for window in windows]
-    if distribution.density.discrete:  # the first value belongs to the first column
+    if distribution.density.variable.discrete:  # the first value belongs to the first column
         edges = [np.r_[np.nextafter(row[0], -np.inf), row[1:]] for row in edges]
     masses = [np.diff(distribution.cdf(row)) for row in edges]
     bars = _BARS if sys.stdout.encoding.lower().startswith("utf") else _ASCII_BARS

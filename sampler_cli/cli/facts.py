@@ -17,7 +17,7 @@ def density_lines(survey: "Survey") -> list[tuple[str, str]]:
     density = survey.density
     return [
         ("density", shortened(density.text)),
-        ("support", support_text(survey.name, survey.support, density.discrete)),
+        ("support", support_text(survey.name, survey.support, density.variable.discrete)),
     ]
 
 

@@ -12,7 +12,7 @@ def formulas() -> None:
     Example:
       sampler formulas
     """
-    from sampler_cli.formula.functions import TABLE
+    from sampler_cli.functions.table import TABLE
 
     notation = [
         ("+ - * / ** ^ !", "arithmetic, powers and factorials; 2x and x(1-x) are products, |x| is abs(x)"),

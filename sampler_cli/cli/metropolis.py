@@ -10,8 +10,8 @@ from sampler_cli.cli.text import shortened
 from sampler_cli.words import LISTED, digits_for, number_text, share_text
 
 if TYPE_CHECKING:
-    from sampler_cli.density import Density
-    from sampler_cli.methods.metropolis import Estimates, Run
+    from sampler_cli.mcmc import Estimates, Run
+    from sampler_cli.model import Density
 
 CHOICES = ("start", "chains", "burn_in", "step", "proposal", "thin", "with_chain")
 MOST_LISTED_VARIABLES = 12
@@ -42,7 +42,7 @@ def metropolis(**options: Any) -> None:
       sampler metropolis --log-density "-x**2/200-(y+0.03*x**2-3)**2/2" --vars x,y -o draws.csv
     """
     with sampling(options) as run:
-        from sampler_cli.methods.metropolis import Metropolis
+        from sampler_cli.mcmc import Metropolis
 
         sampler = Metropolis(**{key: options[key] for key in CHOICES}, **density_request(options))
         density, distribution = sampler.density, sampler.distribution

@@ -1,1 +1,1 @@
-"""Text to a checked tree, and the tree to point values and bounds."""
+"""From text to a syntax tree."""

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sampler_cli.errors import BadInput
-from sampler_cli.formula import functions
+from sampler_cli.formula.calls import matched_call, unknown_function
 from sampler_cli.formula.cursor import CLOSERS, Cursor
 from sampler_cli.formula.syntax import (
     AND,
@@ -25,6 +25,7 @@ from sampler_cli.formula.syntax import (
     show,
 )
 from sampler_cli.formula.tokens import Token, is_name, plain_name, tokenize
+from sampler_cli.functions import table
 
 LONGEST_FORMULA = 200_000  # characters
 DEEPEST_NESTING = 120
@@ -68,7 +69,7 @@ def parse(source: str, declared: Collection[str] = ()) -> Formula:
 @cache
 def definition(name: str) -> Formula:
     """Of a function that the table defines by a formula."""
-    function = functions.lookup(name)
+    function = table.lookup(name)
     assert function and isinstance(function.rule, str)
     return parse(function.rule, function.parameters)
 
@@ -262,14 +263,14 @@ class _Parser(Cursor):
     def _power_of_call(self, i: int) -> int:
         """The number of tokens in the exponent of sin^2(x) or sin²(x) at token i; else 0."""
         kinds = [token.kind for token in self.tokens[i + 1 : i + 6]]
-        if functions.lookup(self.tokens[i].text) and self.tokens[i].text not in self.declared:
+        if table.lookup(self.tokens[i].text) and self.tokens[i].text not in self.declared:
             for pattern in (["**", "number", "("], ["superscript", "(", "number", ")", "("]):
                 if kinds[: len(pattern)] == pattern:
                     return len(pattern) - 1
         return 0
 
     def name(self, token: Token) -> Syntax:
-        name, function = token.text, functions.lookup(token.text)
+        name, function = token.text, table.lookup(token.text)
         is_value = name in self.declared or name in self.bare or name in ("pi", "e")
         if function and self._power_of_call(self.position - 1):
             self.take()
@@ -294,50 +295,20 @@ class _Parser(Cursor):
         if inside in (["number", ")"], ["number", "]"]):
             raise self.error(token, f"indexing is not read. Give each variable its own name, such as {name}1.")
         if not is_value:
-            raise self.error(token, _unknown_function(name))
+            raise self.error(token, unknown_function(name))
         return self.node("name", token.start, text=name)
 
-    def call(self, token: Token, function: functions.Function) -> Syntax:
-        opener, parameters = self.take(), function.parameters
+    def call(self, token: Token, function: table.Function) -> Syntax:
+        opener = self.take()
         outer, self.inside_bars = self.inside_bars, False
-        given: dict[str, Syntax] = {}
+        named: list[tuple[Token, Syntax]] = []
         unnamed: list[Syntax] = []
         while self.last is opener or (self.next.kind == "," and self.take()):
             if self.next.kind == "name" and self.tokens[self.position + 1].kind == "=":
                 keyword, _ = self.take(), self.take()
-                if keyword.text not in parameters or keyword.text in given:
-                    raise self.error(keyword, f"'{keyword.text}=' does not fit {function.signature}.")
-                given[keyword.text] = self.expression()
+                named.append((keyword, self.expression()))
             else:
                 unnamed.append(self.expression())
         self.expect(CLOSERS[opener.kind], opener)
         self.inside_bars = outer
-        count = len(given) + len(unnamed)
-        given |= zip([name for name in parameters if name not in given], unnamed, strict=False)
-        if count > len(parameters) or any(v is None and name not in given for name, v in parameters.items()):
-            raise self.error(self.node("call", token.start), self.wrong_count(function, count, opener))
-        args = [given.get(name) or self.node("number", token.start, text=f"{v:g}") for name, v in parameters.items()]
-        if function.name == "pow":
-            return self.node("**", token.start, *args)
-        return self.node("call", token.start, *args, text=function.name)
-
-    def wrong_count(self, function: functions.Function, count: int, opener: Token) -> str:
-        message = f"{function.signature} cannot take {count} argument{'s' * (count > 1)}."
-        comma = re.search(r"(\d+),(\d+)", self.source[opener.start : self.last.end])
-        if comma and count > len(function.parameters):
-            number = f"{comma[1]}.{comma[2]}"
-            return f"{message} Is {comma[0]} two arguments, or a decimal comma? For the number, write {number}."
-        return message
-
-
-def _unknown_function(name: str) -> str:
-    from difflib import get_close_matches
-
-    if name.lower() == "sinc":
-        return "'sinc' is ambiguous. Did you mean sin(x)/x or sin(pi*x)/(pi*x)?"
-    if name.lower().startswith("bessel") and functions.lookup(f"{name[6:]}v"):
-        return f"the order of {name}'s arguments differs between languages. Write {name[6:].lower()}v(order, x)."
-    glued = [f"{name[:i]}*{name[i:]}" for i in (1, 2) if len(name) > i + 2 and functions.lookup(name[i:])]
-    if close := glued or get_close_matches(name.lower(), functions.NAMES, 1):
-        return f"unknown function '{name}'. Did you mean '{close[0]}'?"
-    return f"unknown function '{name}'. For a product, write {name}*(...); `sampler formulas` lists the functions."
+        return matched_call(self, token, function, unnamed, named)

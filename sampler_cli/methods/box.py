@@ -48,7 +48,7 @@ class Box(Envelope):
             return np.asarray(reach + log_f / 2)
 
         for _ in range(MOST_ROUNDS):
-            fixed = cells.has(EXTRAPOLATED) | cells.indivisible(self.density.discrete)
+            fixed = cells.has(EXTRAPOLATED) | cells.indivisible(self.density.variable.discrete)
             seen = sides(np.where(fixed, cells.high, cells.point_low), cells.point, cells.point).max(1, keepdims=True)
             excess = np.nan_to_num(sides(cells.high, cells.a, cells.b) - seen, nan=0.0).max(axis=0)
             loose = (excess > max(TIGHTNESS, excess[~fixed].max(initial=0.0) / 16)) & ~fixed & ~cells.blind
@@ -64,7 +64,7 @@ class Box(Envelope):
         inside = (self.survey.cells.a[0] <= x) & (x < self.survey.cells.b[-1])
         log_height, accepted = 2 * np.log(u) + self.log_top, np.zeros(len(u), bool)
         accepted[inside] = log_height[inside] <= self.log_density(x[inside], -np.inf, self.log_top)
-        return Candidates(np.floor(x) if self.density.discrete else x, log_height, accepted)
+        return Candidates(np.floor(x) if self.density.variable.discrete else x, log_height, accepted)
 
     def outline(self) -> tuple[Array, Array]:
         near_axis = 1e-9  # the two corners at u = 0 have no x

@@ -19,7 +19,7 @@ from sampler_cli.stream.seeds import generator
 from sampler_cli.words import simplest_between, support_text
 
 if TYPE_CHECKING:
-    from sampler_cli.density import DensityOptions
+    from sampler_cli.model import DensityOptions
     from sampler_cli.survey.distribution import Distribution
 
 FURTHEST = 9.0  # standard deviations, more than any draw reaches
@@ -102,11 +102,11 @@ def transform(r: Array, t: Array, d: Array, out: Array) -> None:
 
 
 def _surveyed(formula: str | None, options: "DensityOptions") -> "Distribution":
-    from sampler_cli.density import make_density
+    from sampler_cli.model import make_density
     from sampler_cli.survey.distribution import Distribution
 
     density = make_density(formula, **options)
-    if density.discrete or any(math.isfinite(end) for ends in density.domain for end in ends):
+    if density.variable.discrete or any(math.isfinite(end) for ends in density.domain for end in ends):
         raise BadInput(f"box-muller draws from the whole normal, which this domain would cut.\n{_USE_ROU}")
     try:
         return Distribution(density)
@@ -117,7 +117,7 @@ def _surveyed(formula: str | None, options: "DensityOptions") -> "Distribution":
 def _gaussian(distribution: "Distribution") -> tuple[float, float]:
     """The mean and standard deviation, if the density is the normal that has them."""
     if distribution.support != [(-math.inf, math.inf)]:
-        support = support_text(distribution.density.names[0], distribution.support)
+        support = support_text(distribution.density.variable.name, distribution.support)
         raise BadInput(f"box-muller draws from the whole normal, but this density has only {support}.\n{_USE_ROU}")
     mean, std = distribution.moments
     if mean is not None and std:

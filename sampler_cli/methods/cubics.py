@@ -40,7 +40,7 @@ class Cubics:
         x = distribution.ppf(np.clip(starts + _KNOTS * self._width, LOWEST, HIGHEST))
         table = (x - x[:, :1]) @ _TO_COEFFICIENTS
         table[:, 0] = x[:, 0]
-        if distribution.density.discrete:
+        if distribution.density.variable.discrete:
             return table, x[:, 0] != x[:, -1]
         found = np.nan_to_num(table @ np.vander(_CHECKS, len(_KNOTS), increasing=True).T)
         error = np.abs(distribution.cdf(found) - (starts + _CHECKS * self._width))

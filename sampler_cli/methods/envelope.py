@@ -69,7 +69,7 @@ class Envelope(ABC):
 
     def log_density(self, x: Array, low: Array | float, high: Array | float) -> Array:
         """log f at points, each checked against the bounds that the envelope assumed for it."""
-        x = np.floor(x) if self.density.discrete else x
+        x = np.floor(x) if self.density.variable.discrete else x
         logs = self.density.log_at(x)
         slack = SLACK + RELATIVE_SLACK * np.abs(high)
         astray = ~((low - slack <= logs) & (logs <= high + slack))

@@ -45,18 +45,18 @@ class Fan(Envelope):
     def __init__(self, survey: Survey) -> None:
         super().__init__(survey)
         with np.errstate(all="ignore"):
-            cells = _likely_integers_apart(survey) if self.density.discrete else survey.cells
+            cells = _likely_integers_apart(survey) if self.density.variable.discrete else survey.cells
             area = np.exp(cells.high + cells.log_width - survey.log_upper)
             cells, self._area = cells.take(area > 0), area[area > 0] / area.sum()
             width, inner = cells.b - cells.a, np.exp(cells.low - cells.high)
         poles = [law.anchor for law in survey.poles]  # draws next to them must be kept off them
         slotted = np.where(np.isin(cells.a, poles) | np.isin(cells.b, poles), 0.0, self._area * inner)
-        if self.density.discrete and slotted[width > 1].sum() < RARELY_WIDE:
+        if self.density.variable.discrete and slotted[width > 1].sum() < RARELY_WIDE:
             slotted[width > 1] = 0
         wanted = SLOTS_PER_CELL * int(np.count_nonzero(slotted > 1 / MOST_SLOTS))
         size = min(max(FEWEST_SLOTS, 2 ** wanted.bit_length()), MOST_SLOTS)
         counts, slot_area = _share_out(slotted, size)
-        if self.density.discrete:
+        if self.density.variable.discrete:
             self._slots = np.repeat(cells.a.astype(np.int64), counts)
             self._slot_widths = np.repeat(width, counts) if counts[width > 1].any() else None
         else:
@@ -69,7 +69,7 @@ class Fan(Envelope):
 
     def fill(self, out: Array, seed: int, block: int) -> None:
         if self.tested_share < 1:
-            (self._integers_from_slots if self.density.discrete else self._from_slots)(out, seed, block)
+            (self._integers_from_slots if self.density.variable.discrete else self._from_slots)(out, seed, block)
         super().fill(out, seed, block)
 
     def _from_slots(self, out: Array, seed: int, block: int) -> None:
@@ -108,7 +108,11 @@ class Fan(Envelope):
         a, width, low, high, inner, rest = self._triangles.take(
             (_Chooser(self._area) if whole else self._rest)(pick), 0
         ).T
-        x = a + np.floor(across * width) if self.density.discrete else self.survey.off_poles(a + across * width)
+        x = (
+            a + np.floor(across * width)
+            if self.density.variable.discrete
+            else self.survey.off_poles(a + across * width)
+        )
         height = 1 - (depth if whole else depth * rest)
         accepted, log_height = height <= inner, np.log(height) + high
         if len(doubtful := (~accepted).nonzero()[0]):

@@ -14,7 +14,7 @@ from sampler_cli.stream.blocks import checked_count, checked_jobs, ordered_map, 
 from sampler_cli.stream.seeds import checked_seed
 
 if TYPE_CHECKING:
-    from sampler_cli.density import Density
+    from sampler_cli.model import Density
 
 # Rows with one key. Large enough that the rare slow draws of a block are worth a round of array calls.
 BLOCK = 2**20
@@ -100,9 +100,9 @@ class IndependentSampler(ABC):
 
 def value_type(density: "Density") -> type[np.float64] | type[np.int64]:
     """Integers for a mass function, unless it is a table on other points."""
-    labels = density.labels
+    labels = density.variable.labels
     whole = labels is None or bool(np.all((labels == np.floor(labels)) & (np.abs(labels) <= LARGEST_INTEGER)))
-    return np.int64 if density.discrete and whole else np.float64
+    return np.int64 if density.variable.discrete and whole else np.float64
 
 
 def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, block_info: Any = None) -> Array:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.density import Density, DensityOptions, make_density
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.methods.cubics import Cubics
 from sampler_cli.methods.independent import IndependentSampler, value_type
 from sampler_cli.methods.uniforms import POINTS
+from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.words import number_text
 

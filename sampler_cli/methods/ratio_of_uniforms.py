@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.density import Density, DensityOptions, make_density
 from sampler_cli.errors import BadInput
 from sampler_cli.methods.box import Box
 from sampler_cli.methods.envelope import Envelope
 from sampler_cli.methods.fan import Fan
 from sampler_cli.methods.independent import IndependentSampler, value_type
+from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.survey.survey import Survey
 
 if TYPE_CHECKING:
@@ -47,9 +47,9 @@ class RatioOfUniforms(IndependentSampler):
         return Distribution(self.density, self.survey)
 
     def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
-        if self.density.labels is None:
+        if self.density.variable.labels is None:
             self.envelope.fill(out, seed, block)
         else:
             rows = np.empty(len(out), np.int64)
             self.envelope.fill(rows, seed, block)
-            out[:] = self.density.labels.take(rows)
+            out[:] = self.density.variable.labels.take(rows)

@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.density.request import Params, read_params, reject_repeats, reject_unused
 from sampler_cli.errors import BadInput
-from sampler_cli.formula import forms, tree
-from sampler_cli.formula.build import CONSTANTS, build
 from sampler_cli.formula.parse import parse
-from sampler_cli.formula.points import Points
 from sampler_cli.formula.syntax import show
 from sampler_cli.formula.tokens import plain_name, tokenize
+from sampler_cli.functions import forms
 from sampler_cli.methods.independent import IndependentSampler
 from sampler_cli.methods.uniforms import independent
+from sampler_cli.model.build import CONSTANTS, build
+from sampler_cli.model.request import Params, read_params, reject_repeats, reject_unused
+from sampler_cli.program import tree
+from sampler_cli.program.points import Points
 
 # A block of rows is held for each uniform and each column.
 MOST_COLUMNS = 100

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import autocorrelation
-from sampler_cli.methods.metropolis import Run
+from sampler_cli.mcmc import Run
 from sampler_cli.plots.corner import view_of
 from sampler_cli.plots.figure import BLUE, GREEN, GREY, RED, drawing
 

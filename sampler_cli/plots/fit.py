@@ -23,11 +23,11 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
 @np.errstate(all="ignore")
 def plot_fit(file: BinaryIO, kind: str, verdict: Verdict) -> None:
     density, histogram = verdict.distribution.density, _histogram(verdict)
-    title = f"f({density.names[0]}) = {density.text}\n{'; '.join([verdict.headline, *verdict.findings[:1]])}"
+    title = f"f({density.variable.name}) = {density.text}\n{'; '.join([verdict.headline, *verdict.findings[:1]])}"
     count = len(histogram.windows)
     with drawing(file, kind, title, (9.6 + 1.6 * (count - 1), 4.6)) as figure:
         *panels, quantiles = np.ravel(figure.subplots(1, count + 1, width_ratios=[1.4 / count**0.7] * count + [1]))
-        draw_histogram(panels, histogram, density.names[0], verdict.distribution)
+        draw_histogram(panels, histogram, density.variable.name, verdict.distribution)
         _draw_quantiles(quantiles, verdict)
         for axes in (*panels, quantiles):
             _shade_misfits(axes, verdict)
@@ -44,7 +44,7 @@ def _shade_misfits(axes: Axes, verdict: Verdict) -> None:
 
 def _histogram(verdict: Verdict) -> Histogram:
     distribution, draws = verdict.distribution, verdict.sorted_draws
-    if distribution.density.discrete:
+    if distribution.density.variable.discrete:
         histogram = histogram_for(distribution, verdict.n)
         histogram.add(draws)
         return histogram
@@ -74,7 +74,9 @@ def _draw_quantiles(axes: Axes, verdict: Verdict) -> None:
     axes.plot(expected, seen, "o", color=BLUE, markersize=2.5, label="draws")
     axes.plot(*[[shown.min(), shown.max()]] * 2, color=RED, linewidth=1, label="perfect fit")
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the band of a heavy tail would set them far too wide
-    if not verdict.distribution.density.discrete:  # there, many ranks share a point and their bands would merge
+    if (
+        not verdict.distribution.density.variable.discrete
+    ):  # there, many ranks share a point and their bands would merge
         # The CDF at an order statistic has a beta distribution.
         shapes = p * verdict.effective_size + 0.5, (1 - p) * verdict.effective_size + 0.5
         low, high = (ppf(betaincinv(*shapes, level)) for level in ((1 - BAND) / 2, (1 + BAND) / 2))

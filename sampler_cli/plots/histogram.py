@@ -19,22 +19,30 @@ HEADROOM = 1.6
 
 def histogram_for(distribution: Distribution, n: int) -> Histogram:
     density = distribution.density
-    points = None if not density.discrete else "integers" if density.labels is None else density.labels
+    points = (
+        None
+        if not density.variable.discrete
+        else "integers"
+        if density.variable.labels is None
+        else density.variable.labels
+    )
     return Histogram(distribution.ppf, n, points)
 
 
 def title_for(distribution: Distribution) -> str:
     density, constant = distribution.density, exp_text(distribution.log_normalizer)
-    return (
-        f"f({density.names[0]}) = {density.text}\nC = {constant}, the {'sum' if density.discrete else 'integral'} of f"
-    )
+    operation = "sum" if density.variable.discrete else "integral"
+    return f"f({density.variable.name}) = {density.text}\nC = {constant}, the {operation} of f"
 
 
 def plot_histogram(file: BinaryIO, kind: str, histogram: Histogram, distribution: Distribution) -> None:
     count = len(histogram.windows)
     with drawing(file, kind, title_for(distribution), (6.4 + 1.6 * (count - 1), 4.2)) as figure:
         draw_histogram(
-            list(figure.subplots(1, count, squeeze=False)[0]), histogram, distribution.density.names[0], distribution
+            list(figure.subplots(1, count, squeeze=False)[0]),
+            histogram,
+            distribution.density.variable.name,
+            distribution,
         )
 
 
@@ -69,7 +77,7 @@ def _draw_bars(
     axes: Axes, window: Window, seen: Array, expected: Array, label: str | None, distribution: Distribution | None
 ) -> None:
     """A bar that holds several values shows their mean probability."""
-    edges, values = window.edges, distribution.density.labels if distribution else None
+    edges, values = window.edges, distribution.density.variable.labels if distribution else None
     sizes = np.diff(edges if values is None else np.searchsorted(values, edges))
     middles, widths = (edges[:-1] + edges[1:]) / 2, np.diff(edges)
     if values is not None and sizes.max() == 1:

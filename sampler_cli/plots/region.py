@@ -47,7 +47,7 @@ def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, seed: int) 
         return np.pad(path / excess, ((0, 0), (1, 1)))
 
     scaled = f", with f divided by {exp_text(log_scale, 3)}" if log_scale else ""
-    title = f"f({density.names[0]}) = {density.text}\nthe region 0 < u ≤ √f(v/u){scaled}"
+    title = f"f({density.variable.name}) = {density.text}\nthe region 0 < u ≤ √f(v/u){scaled}"
     with drawing(file, kind, title, (6.4, 5.0)) as figure:
         axes = figure.subplots()
         axes.fill(*closed(region), color=PALE_BLUE, alpha=0.5, linewidth=0, label="region")

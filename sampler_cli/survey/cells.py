@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST, Array
-from sampler_cli.density import Density, Flag
 from sampler_cli.errors import BadInput, Declined
-from sampler_cli.formula import tree
+from sampler_cli.model import Density, Flag
+from sampler_cli.program import tree
 
 # Beside the flags of the bounds: what a cell's `low` and `high` rest on, where that is not the arithmetic.
 EXTRAPOLATED = 64  # both are the cell's mean height under a power law
@@ -84,8 +84,8 @@ class Cells(NamedTuple):
 
 def first_cells(density: Density) -> Cells:
     """A few hundred cells that cover the domain, ever finer towards zero and towards its ends."""
-    lo, hi = density.domain[0]
-    if density.discrete:
+    lo, hi = density.variable.domain
+    if density.variable.discrete:
         if np.ceil(lo) > np.floor(hi):
             raise BadInput(f"the domain holds no integer between {lo:g} and {hi:g}.")
         if any(LARGEST_INTEGER <= abs(end) < np.inf for end in (lo, hi)):
@@ -98,8 +98,8 @@ def first_cells(density: Density) -> Cells:
     edges = [[start, 0.0, stop], _POWERS_OF_TWO, -_POWERS_OF_TWO]
     edges += [end + side * np.spacing(abs(end)) * 8.0 ** np.arange(18) for end, side in ((lo, 1), (hi, -1)) if end]
     joined = np.concatenate(edges)
-    if density.discrete:
-        joined = np.floor(np.r_[joined, density.knots])
+    if density.variable.discrete:
+        joined = np.floor(np.r_[joined, density.variable.knots])
     ordered = np.sort(joined[(start <= joined) & (joined <= stop)])
     distinct = ordered[1:] > ordered[:-1]
     return bounded(density, ordered[:-1][distinct], ordered[1:][distinct])
@@ -116,11 +116,11 @@ def _between(a: Array, b: Array, fraction: Array | float, discrete: bool) -> Arr
 
 
 def bounded(density: Density, a: Array, b: Array) -> Cells:
-    last = b - density.discrete
-    point = _between(a, last, POINT_POSITION, density.discrete)
+    last = b - density.variable.discrete
+    point = _between(a, last, POINT_POSITION, density.variable.discrete)
     (low, point_low), (high, point_high), (flags, point_flags) = density.over_cells(a, last, point)
     cells = Cells(a, b, point, low, high, flags, point_low, point_high, point_flags)
-    return _at_integers(density, cells) if density.discrete else cells
+    return _at_integers(density, cells) if density.variable.discrete else cells
 
 
 def _at_integers(density: Density, cells: Cells) -> Cells:
@@ -146,7 +146,7 @@ def split(density: Density, cells: Cells, pieces: Array) -> tuple[Cells, Array]:
     counts = pieces[chosen]
     parent, stops = np.repeat(chosen, counts), np.cumsum(counts)
     position = np.arange(len(parent)) - np.repeat(stops - counts, counts)
-    a = _between(cells.a[parent], cells.b[parent], position / pieces[parent], density.discrete)
+    a = _between(cells.a[parent], cells.b[parent], position / pieces[parent], density.variable.discrete)
     b = np.append(a[1:], 0.0)
     b[stops - 1] = cells.b[chosen]
     return replace(density, cells, parent[a < b], a[a < b], b[a < b])

@@ -7,8 +7,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from sampler_cli.density import Density, DensityOptions, make_density
 from sampler_cli.errors import BadInput
+from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.survey.survey import Estimate
 
@@ -55,7 +55,7 @@ def describe(
     points = np.where(at_zero & (np.array(quantiles) % 1 > 0), 0.0, distribution.ppf(quantiles))
     return Description(
         formula=distribution.density.text,
-        variable=distribution.density.names[0],
+        variable=distribution.density.variable.name,
         log_normalizer=log_c,
         normalizer=math.exp(log_c) if LOG_RANGE[0] < log_c < LOG_RANGE[1] else None,
         normalizer_error=distribution.normalizer_error,

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from sampler_cli.arrays import EPS, Array, log_sum
-from sampler_cli.density import Density
+from sampler_cli.model import Density
 from sampler_cli.survey.modes import find_modes
 from sampler_cli.survey.panels import MOST_ENUMERATED, ORDER, TO_LEGENDRE, finite_moments, integrate
 from sampler_cli.survey.support import Stretch, find_support
@@ -68,12 +68,12 @@ class Distribution:
             self.normalizer_error = self.error + at_poles + self.survey.rounding + EPS * abs(self.log_normalizer)
             # The most probability on one float.
             spacing = np.minimum(np.spacing(np.abs(panels.cells.point)) / (self._b - self._a), 1.0)
-            self.grain = 0.0 if density.discrete else max(at_poles, float(np.max(self._mass * spacing)))
+            self.grain = 0.0 if density.variable.discrete else max(at_poles, float(np.max(self._mass * spacing)))
 
     def _summable(self, values: Array) -> Array:
         """Legendre coefficients from values at the nodes. By Euler-Maclaurin, a sum is the integral of f - f''/24."""
         series, width = values @ TO_LEGENDRE, (self._b - self._a)[:, None]
-        if self.density.discrete:
+        if self.density.variable.discrete:
             series -= (series @ _SECOND_DERIVATIVE) * np.where(width > MOST_ENUMERATED, 1 / (6 * width**2), 0.0)
         return np.asarray(series)
 
@@ -89,17 +89,20 @@ class Distribution:
         return sorted({float(x) + 0.0 for x in (*self._to_values(found), *(law.anchor for law in poles))})
 
     def _to_values(self, x: Array) -> Array:
-        return x if self.density.labels is None else self.density.labels[x.astype(np.intp)]
+        return x if self.density.variable.labels is None else self.density.variable.labels[x.astype(np.intp)]
 
     def pdf(self, x: "ArrayLike") -> Array:
         """The normalised density or, if it is discrete, the probability of each value."""
-        at, labels, (lo, hi) = np.asarray(x, np.float64), self.density.labels, self.density.domain[0]
+        at, labels, (lo, hi) = np.asarray(x, np.float64), self.density.variable.labels, self.density.variable.domain
         flat = at.reshape(-1)
         if labels is not None:
             index = np.minimum(np.searchsorted(labels, flat), len(labels) - 1)
             flat = np.where(labels[index] == flat, index, -1.0)
         inside = (
-            (lo <= flat) & (flat <= hi) & np.isfinite(flat) & ((flat == np.floor(flat)) | (not self.density.discrete))
+            (lo <= flat)
+            & (flat <= hi)
+            & np.isfinite(flat)
+            & ((flat == np.floor(flat)) | (not self.density.variable.discrete))
         )
         values = np.zeros(len(flat))
         with np.errstate(all="ignore"):
@@ -117,9 +120,9 @@ class Distribution:
 
     def cdf(self, x: "ArrayLike") -> Array:
         at: Array = np.asarray(x, np.float64)
-        if self.density.labels is not None:
-            at = np.searchsorted(self.density.labels, at, side="right") - 1.0
-        at = np.clip(np.floor(at) + 1 if self.density.discrete else at, self._a[0], self._b[-1])
+        if self.density.variable.labels is not None:
+            at = np.searchsorted(self.density.variable.labels, at, side="right") - 1.0
+        at = np.clip(np.floor(at) + 1 if self.density.variable.discrete else at, self._a[0], self._b[-1])
         i = np.searchsorted(self._a, at, side="right") - 1
         with np.errstate(all="ignore"):
             t = 2 * ((at - self._a[i]) / (self._b[i] - self._a[i])) - 1
@@ -138,13 +141,17 @@ class Distribution:
     def _invert(self, p: Array) -> Array:
         """Quantiles for 0 < p < 1; row numbers, for a table of weights. Each depends on its own p alone."""
         # A discrete CDF that should equal p exactly, as 3/6 for a die, may fall short of it by rounding.
-        target = np.minimum(p * (1 - 8 * EPS * self.density.discrete), self._before[-1])
+        target = np.minimum(p * (1 - 8 * EPS * self.density.variable.discrete), self._before[-1])
         i = np.maximum(np.searchsorted(self._before, target) - 1, 0)
         with np.errstate(all="ignore"):
             t = _solve(self._integral[:, i], np.clip((target - self._before[i]) / self._mass[i], 0.0, 1.0))
         a, b = self._a[i], self._b[i]
         x = a + (b - a) * ((t + 1) / 2)
-        return np.clip(np.ceil(x) - 1, a, b - 1) if self.density.discrete else self.survey.off_poles(np.minimum(x, b))
+        return (
+            np.clip(np.ceil(x) - 1, a, b - 1)
+            if self.density.variable.discrete
+            else self.survey.off_poles(np.minimum(x, b))
+        )
 
     @property
     def moment_error(self) -> float:

@@ -6,10 +6,10 @@ Close enough to a pole, or far enough out, a sum of positive terms is the one th
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.density import Density
-from sampler_cli.formula import tree
-from sampler_cli.formula.elementary import EITHER, WHERE, log_add
-from sampler_cli.formula.points import Points
+from sampler_cli.model import Density
+from sampler_cli.program import tree
+from sampler_cli.program.elementary import EITHER, WHERE, log_add
+from sampler_cli.program.points import Points
 from sampler_cli.survey.laws import Law
 
 # A term counts only if it is a power law this steady: the flank of a distant peak is not.
@@ -28,8 +28,8 @@ def dominant_law(density: Density, law: Law) -> Law:
         return law
     # From the place where the law was measured, away from the pole or from infinity.
     x = law.anchor + law.side * np.exp(law.log_distance + np.arange(3) * (-1.0 if law.is_tail else 1.0))
-    x = np.round(x) if density.discrete else x
-    if not (density.domain[0][0] < x.min() and x.max() < density.domain[0][1]):
+    x = np.round(x) if density.variable.discrete else x
+    if not (density.variable.domain[0] < x.min() and x.max() < density.variable.domain[1]):
         return law
     log_d, leaves = np.log(np.abs(x - law.anchor)), [node for node in nodes if not below(node)]
     values = dict(zip(leaves, Points(leaves, density.names)(x), strict=True))

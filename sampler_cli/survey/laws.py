@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import Array, first_true
-from sampler_cli.density import Density
+from sampler_cli.model import Density
 
 # A value is trusted when its bounds agree this well, absolutely or relatively.
 TRUSTED_WIDTH, TRUSTED_RELATIVE_WIDTH = 1e-6, 1e-9
@@ -117,7 +117,7 @@ def _first_trusted(density: Density, anchor: float, side: int, start: float, end
 def _look(density: Density, anchor: float, side: int, rungs: Array) -> tuple[Array, Array]:
     """The points of each rung, and whether the formula can be trusted there."""
     x = anchor + side * np.exp(rungs)[:, None] * _SPREAD
-    x = np.round(x) if density.discrete else x
+    x = np.round(x) if density.variable.discrete else x
     low, high, _ = (values.reshape(x.shape) for values in density.over_boxes([x.ravel()], [x.ravel()]))
     agree = (low > -np.inf) & (high - low < TRUSTED_WIDTH + TRUSTED_RELATIVE_WIDTH * np.abs(low))
     return x, (agree | (high == -np.inf)) & (x != anchor) & np.isfinite(x)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sampler_cli.arrays import EPS, Array
-from sampler_cli.density import Density
+from sampler_cli.model import Density
 from sampler_cli.survey.cells import EXTRAPOLATED
 from sampler_cli.survey.panels import ORDER, Panels
 from sampler_cli.words import simplest_between
@@ -21,7 +21,7 @@ def find_modes(density: Density, panels: Panels, mass: Array) -> list[float]:
     """A flat top has no mode."""
     cells = panels.cells
     legible = np.flatnonzero(
-        (~cells.has(EXTRAPOLATED) & (cells.noise < BLURRED)) | (cells.high == -np.inf) | density.discrete
+        (~cells.has(EXTRAPOLATED) & (cells.noise < BLURRED)) | (cells.high == -np.inf) | density.variable.discrete
     )
     x, logs, cell = panels.x[legible].ravel(), panels.logs[legible].ravel(), np.repeat(legible, ORDER)
     noise = np.minimum(4 * cells.noise[cell], 1.0)
@@ -31,7 +31,7 @@ def find_modes(density: Density, panels: Panels, mass: Array) -> list[float]:
     ]
     heaviest = sorted((peak for peak in peaks if peak[0] >= LEAST_MASS), reverse=True)[:MOST_MODES]
     # One more node at each end, for the ends of the domain.
-    x, cell = np.r_[cells.a[0], x, cells.b[-1] - density.discrete], np.r_[-1, cell, len(cells.a)]
+    x, cell = np.r_[cells.a[0], x, cells.b[-1] - density.variable.discrete], np.r_[-1, cell, len(cells.a)]
     brackets, blurred = [], []
     for _, start, top, stop in heaviest:
         level = start + np.flatnonzero(high[start : stop + 1] >= low[top])
@@ -41,7 +41,7 @@ def find_modes(density: Density, panels: Panels, mass: Array) -> list[float]:
         else:
             brackets.append((x[left], x[right], x[top + 1], 2 * low[top] - high[top]))
     with np.errstate(all="ignore"):
-        return blurred + (_on_integers if density.discrete else _on_the_line)(
+        return blurred + (_on_integers if density.variable.discrete else _on_the_line)(
             density, *np.array(brackets).reshape(-1, 4).T
         )
 
@@ -84,7 +84,7 @@ def _on_integers(density: Density, lo: Array, hi: Array, best: Array, level: Arr
     """Two neighbours that tie, as for a Poisson with a whole mean, are both modes; more are a flat top."""
     modes: list[float] = []
     wide = hi - lo > 4
-    if wide.any() and density.labels is None:
+    if wide.any() and density.variable.labels is None:
         best[wide] = _bisect(density, lo[wide], hi[wide], best[wide], level[wide])[0]
     for a, b, centre in zip(np.ceil(lo), np.floor(hi), np.round(best), strict=True):
         near = np.arange(max(a, centre - 2), min(b, centre + 2) + 1)

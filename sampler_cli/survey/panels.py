@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from sampler_cli.arrays import Array, log_sum
-from sampler_cli.density import Density, Flag
+from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, replace, split
 from sampler_cli.survey.survey import Survey
 
@@ -93,21 +93,23 @@ def integrate(survey: Survey) -> Panels:
 
 def _at_knots(density: Density, cells: Cells) -> Cells:
     """Cut at a table's corners, between which it is a polynomial."""
-    if not len(density.knots) or density.discrete:
+    if not len(density.variable.knots) or density.variable.discrete:
         return cells
-    a = np.union1d(cells.a, density.knots[(cells.a[0] < density.knots) & (density.knots < cells.b[-1])])
+    a = np.union1d(
+        cells.a, density.variable.knots[(cells.a[0] < density.variable.knots) & (density.variable.knots < cells.b[-1])]
+    )
     return replace(density, cells, np.searchsorted(cells.a, a, side="right") - 1, a, np.append(a[1:], cells.b[-1]))[0]
 
 
 def _measure(density: Density, cells: Cells) -> _Measured:
-    a, width, last = cells.a[:, None], (cells.b - cells.a)[:, None], cells.b - density.discrete
-    x = np.clip(a - density.discrete / 2 + width * ((NODES + 1) / 2), a, last[:, None])
+    a, width, last = cells.a[:, None], (cells.b - cells.a)[:, None], cells.b - density.variable.discrete
+    x = np.clip(a - density.variable.discrete / 2 + width * ((NODES + 1) / 2), a, last[:, None])
     logs, slope_width = np.repeat(cells.high[:, None], ORDER, axis=1), np.zeros(len(a))
     live = np.flatnonzero((cells.high > cells.low) & ~cells.has(EXTRAPOLATED))
     if len(live):
         lo, hi = density.slope_over(cells.a[live], last[live])
         slope_width[live] = np.where(cells.has(Flag.MAYBE_ZERO)[live], np.inf, hi - lo)
-        if density.discrete:  # between the integers such a formula may mean nothing
+        if density.variable.discrete:  # between the integers such a formula may mean nothing
             x = np.where(slope_width[:, None] * width > WILD, np.round(x), x)
         logs[live] = np.fmin(np.fmax(density.log_at(x[live]), cells.low[live, None]), cells.high[live, None])
     top = np.nan_to_num(logs.max(axis=1))
@@ -131,9 +133,9 @@ def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array,
     width, fall = cells.b - cells.a, np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)
     one_float = np.spacing(np.abs(cells.point)) / width
     floor = np.minimum(cells.noise, 1.0) + 2 * fall * one_float
-    stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.discrete)
+    stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.variable.discrete)
     # Nodes that fall on one integer, or on a handful of floats, cannot show the error.
-    unseen = (width == 1) * cells.noise / 8 if density.discrete else np.fmin(fall, 1.0) * one_float**2
+    unseen = (width == 1) * cells.noise / 8 if density.variable.discrete else np.fmin(fall, 1.0) * one_float**2
     lasting = np.fmax(measured.log_error, measured.log_mass + np.log(unseen))
     return np.where(stuck, -np.inf, measured.log_error), np.where(stuck, lasting, -np.inf)
 
@@ -148,11 +150,13 @@ def _hidden(density: Density, cells: Cells, measured: _Measured, wild: Array) ->
     smoothest = np.where(alike | ~alike.any(axis=0), neighbours, np.inf).min(axis=0)
     suspect = (wild & (bend > WILD)) | (curvature > ROUGHER * smoothest)
     suspect &= measured.firm | np.logical_or(*beside(measured.firm, True))
-    suspect &= ~cells.has(PROBED) & ~cells.indivisible(density.discrete) & (~cells.blind | density.discrete)
-    suspect &= (spread > 0) & (not len(density.knots))
+    suspect &= (
+        ~cells.has(PROBED) & ~cells.indivisible(density.variable.discrete) & (~cells.blind | density.variable.discrete)
+    )
+    suspect &= (spread > 0) & (not len(density.variable.knots))
     hidden = np.where(suspect, upper + np.log(np.fmin(bend / 4, -np.expm1(-spread))), -np.inf)
     # With too few integers, an integral cannot stand in for their sum at all.
-    return np.where(density.discrete & (width > 1) & (width <= MOST_ENUMERATED), upper, hidden)
+    return np.where(density.variable.discrete & (width > 1) & (width <= MOST_ENUMERATED), upper, hidden)
 
 
 def _log_weight(cells: Cells, log_mass: Array, moment: int) -> Array:
@@ -168,7 +172,7 @@ def _log_weight(cells: Cells, log_mass: Array, moment: int) -> Array:
 def _pieces(density: Density, cells: Cells, excess: Array, weight: Array, room: int) -> Array:
     chosen = np.flatnonzero(excess > 0)
     wanted = np.clip(np.ceil(1.2 * np.exp(excess[chosen] / (ORDER - 2))), 2, 8 if len(chosen) > 500 else 32)
-    if density.discrete:
+    if density.variable.discrete:
         width = (cells.b - cells.a)[chosen]
         wanted = np.where(width <= MOST_ENUMERATED, width, wanted)
     order = np.argsort((weight - excess)[chosen], kind="stable")  # the largest errors in mass first

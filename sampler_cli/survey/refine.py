@@ -3,7 +3,7 @@
 import numpy as np
 
 from sampler_cli.arrays import Array, log_sum
-from sampler_cli.density import Density, Flag
+from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import FLOATS_OF_SLACK, Cells, beside, split
 
 # The share of the mass between the bounds. Draws are exact for any gap; those inside it are just slower.
@@ -29,7 +29,7 @@ FAINT, FEW_DOUBTS = -70.0, 24
 
 def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
     """Stops early at a cell that is flagged as faulty, and when the budget is spent."""
-    most_cells, work = MOST_CELLS + 2 * len(density.knots), 0.0
+    most_cells, work = MOST_CELLS + 2 * len(density.variable.knots), 0.0
     assured = min(ASSURED_CELLS * density.cost(cells.a, cells.b)[1], MOST_ASSURED_WORK) if density.rows else 0.0
     most_work = effort * max(MOST_WORK, assured)
     for round_number in range(MOST_ROUNDS):
@@ -37,8 +37,8 @@ def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
         if faults(density, cells).any() or work > most_work or len(cells.a) > most_cells:
             break
         room = int(np.clip(EASY_WORK / cost / 4, 256, 16_384)) + len(cells.a) // 2
-        divisible, log_total = ~cells.indivisible(density.discrete), log_sum(cells.seen_mass)
-        gaps = open_gaps(cells, log_total, density.discrete)
+        divisible, log_total = ~cells.indivisible(density.variable.discrete), log_sum(cells.seen_mass)
+        gaps = open_gaps(cells, log_total, density.variable.discrete)
         pieces = _pieces_for_gaps(cells, gaps, min(EASY_CELLS, EASY_WORK / cost), room)
         if round_number < DOUBT_ROUNDS or pieces.max() > 1:
             doubts = _doubts(cells, divisible, log_total)
@@ -53,8 +53,8 @@ def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
 def faults(density: Density, cells: Cells) -> Array:
     """Cells at whose point f is surely negative, or has two readings."""
     faulty = cells.point_flags & Flag.FAULTY != 0
-    if faulty.any() and not density.discrete:  # an end typed as 0.1*3 may overshoot a zero by a few floats
-        for end in density.domain[0]:
+    if faulty.any() and not density.variable.discrete:  # an end typed as 0.1*3 may overshoot a zero by a few floats
+        for end in density.variable.domain:
             faulty &= ~(np.abs(cells.point - end) <= 2 * FLOATS_OF_SLACK * np.spacing(abs(end)))
     return np.asarray(faulty)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from sampler_cli.arrays import first_true, log_sum, runs
-from sampler_cli.density import Density, Flag
 from sampler_cli.errors import BadInput, Declined
+from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import Cells, beside, split
 from sampler_cli.survey.laws import Law
 from sampler_cli.survey.refine import faults, open_gaps
@@ -31,7 +31,7 @@ class NotADensity(BadInput):
 
 
 def _halves(density: Density, below: float = 0.0, above: float = 0.0) -> list[Stretch]:
-    lo, hi = density.domain[0]
+    lo, hi = density.variable.domain
     return [(above, hi), (lo, below)]
 
 
@@ -46,10 +46,12 @@ def refuse_faults(density: Density, cells: Cells) -> None:
         if faulty[run].any()
     ]
     lo, hi = min(stretches, key=lambda ends: max(ends[0], -ends[1]))  # the nearest to zero
-    example = _plain_point(lo, hi, density.discrete)
+    example = _plain_point(lo, hi, density.variable.discrete)
     if not density.over_boxes(*[np.array([[example]])] * 2).flags[0] & Flag.FAULTY:
         example = cells.point[faulty][np.argmin(np.abs(cells.point[faulty] - example))]
-    cause = density.fault_at([example], "" if density.discrete else f" for {stretch_text(density.names[0], lo, hi)}")
+    cause = density.fault_at(
+        [example], "" if density.variable.discrete else f" for {stretch_text(density.variable.name, lo, hi)}"
+    )
     least = log_sum(cells.seen_mass) - LOST_SHARE
     whole = [
         stretch(density, cells, run)
@@ -65,7 +67,9 @@ def _sharpened(density: Density, cells: Cells) -> Cells:
     for _ in range(SHARPENING_ROUNDS):
         faulty = cells.point_flags & Flag.FAULTY != 0
         border = np.logical_or(*(side != faulty for side in beside(faulty, False)))
-        undecided = cells.has(Flag.MAYBE_FAULTY) & ~cells.has(Flag.FAULTY) & ~cells.indivisible(density.discrete)
+        undecided = (
+            cells.has(Flag.MAYBE_FAULTY) & ~cells.has(Flag.FAULTY) & ~cells.indivisible(density.variable.discrete)
+        )
         chosen = np.flatnonzero(undecided & (border | (cells.point_flags & Flag.MAYBE_FAULTY == 0)))
         if not len(chosen):
             break
@@ -94,9 +98,9 @@ def refuse_nothing(density: Density, cells: Cells) -> None:
         raise Declined("the formula is infinite, 0/0 or too large even for its logarithm to be a 64-bit float.")
     if cells.has(Flag.UNREAL).all():
         raise NotADensity("the formula has no real value anywhere in the domain.", "Check its roots and logarithms.")
-    if (cells.point_flags & Flag.MAYBE_ZERO == 0).any() and not density.discrete:
+    if (cells.point_flags & Flag.MAYBE_ZERO == 0).any() and not density.variable.discrete:
         raise Declined("the density is too small, or too narrow, even for its logarithm to be a 64-bit float.")
-    if open_gaps(cells, -np.inf, density.discrete).any():
+    if open_gaps(cells, -np.inf, density.variable.discrete).any():
         raise Declined("no point was found where the density is above zero.\nTry a narrower --domain.")
     raise NotADensity(
         "the density is zero throughout the domain, to the precision of floats.",
@@ -107,8 +111,8 @@ def refuse_nothing(density: Density, cells: Cells) -> None:
 def refuse_divergence(density: Density, law: Law) -> None:
     if not law.diverges:
         return
-    name, power = density.names[0], law.exponent - 1
-    verdict = f"the {'sum' if density.discrete else 'integral'} is infinite"
+    name, power = density.variable.name, law.exponent - 1
+    verdict = f"the {'sum' if density.variable.discrete else 'integral'} is infinite"
     if not law.is_tail:
         like = f"like distance**{number_text(power, 3)}" if power > -STEEPEST_POWER else "faster than any power"
         cause = f"{verdict}: at {density.place([law.anchor])} the density has a pole that grows {like}."

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sampler_cli.arrays import Array, runs
-from sampler_cli.density import Density, Flag
+from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import FLOATS_OF_SLACK, Cells
 from sampler_cli.words import simplest_between
 
@@ -14,7 +14,7 @@ Stretch = tuple[float, float]
 
 def find_support(density: Density, cells: Cells) -> list[Stretch]:
     possible = ~cells.has(Flag.ZERO)
-    if density.discrete:
+    if density.variable.discrete:
         possible &= (cells.high > -np.inf) | (cells.b - cells.a > 1)
     seen = (cells.point_low > -np.inf) | (cells.low > -np.inf)
     return [stretch(density, cells, run) for run in runs(possible) if seen[run].any()]
@@ -28,19 +28,19 @@ def trimmed_runs(allowed: Array, wanted: Array) -> list[slice]:
 
 def stretch(density: Density, cells: Cells, run: slice) -> Stretch:
     first, last = run.start, run.stop - 1
-    a, b = float(cells.a[first]), float(cells.b[last]) - density.discrete
-    if density.labels is not None:
-        return float(density.labels[int(a)]), float(density.labels[int(b)])
+    a, b = float(cells.a[first]), float(cells.b[last]) - density.variable.discrete
+    if density.variable.labels is not None:
+        return float(density.variable.labels[int(a)]), float(density.variable.labels[int(b)])
     ends = []
     for x, cell, end, outermost in (
-        (a, first, density.domain[0][0], 0),
-        (b, last, density.domain[0][1], len(cells.a) - 1),
+        (a, first, density.variable.domain[0], 0),
+        (b, last, density.variable.domain[1], len(cells.a) - 1),
     ):
         # A formula whose very logarithm overflows on the way to zero has no edge there.
         faded = math.isinf(end) and x / math.copysign(1e100, end) > 1 and cells.point_high[cell] < -1e200
         if cell == outermost or faded:
-            ends.append(x if density.discrete and math.isfinite(end) else end)
+            ends.append(x if density.variable.discrete and math.isfinite(end) else end)
         else:
-            slack = 0.0 if density.discrete else FLOATS_OF_SLACK * math.ulp(x)
+            slack = 0.0 if density.variable.discrete else FLOATS_OF_SLACK * math.ulp(x)
             ends.append(simplest_between(x - slack, x + slack))
     return ends[0], ends[1]

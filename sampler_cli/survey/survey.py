@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import EPS, Array, log_sum
-from sampler_cli.density import Density
 from sampler_cli.errors import BadInput, Declined, SamplerError
+from sampler_cli.model import Density
 from sampler_cli.survey.cells import PROBED, Cells, first_cells
 from sampler_cli.survey.dominant import dominant_law
 from sampler_cli.survey.laws import Law
@@ -50,7 +50,7 @@ class Survey:
                 f"this works in one variable, and there are {len(density.names)}: {', '.join(density.names)}.\n"
                 "Try `sampler metropolis`, or give values to the others with --param."
             )
-        self.density, self.name = density, density.names[0]
+        self.density, self.name = density, density.variable.name
         try:
             with np.errstate(all="ignore"):
                 self._survey(effort)
@@ -78,11 +78,11 @@ class Survey:
         self.rounding = self._checked_rounding()
 
     def _works_on(self, domain: Stretch) -> bool:
-        density, (lo, hi) = self.density, self.density.domain[0]
+        density, (lo, hi) = self.density, self.density.variable.domain
         if not lo <= domain[0] < domain[1] <= hi or domain == (lo, hi):
             return False
         try:
-            Survey(Density(density.form, density.text, {self.name: domain}, density.discrete), TRIAL_EFFORT)
+            Survey(Density(density.form, density.text, {self.name: domain}, density.variable.discrete), TRIAL_EFFORT)
         except SamplerError:
             return False
         return True
@@ -124,7 +124,7 @@ class Survey:
         return [Estimate(*item) for item in found.items()]
 
     def _decline_unresolved(self, log_total: float) -> None:
-        gaps = open_gaps(self.cells, log_total, self.density.discrete)
+        gaps = open_gaps(self.cells, log_total, self.density.variable.discrete)
         loose = log_sum(np.where(gaps > 0, self._upper, -np.inf))
         if loose > log_total - math.log(LEAST_ACCEPTANCE) or not math.isfinite(self.log_upper):
             x = min(self.cells.point[gaps == gaps.max()], key=abs)
@@ -143,7 +143,11 @@ class Survey:
         for beyond in self.beyond_floats:
             share = math.exp(beyond - np.logaddexp(beyond, self.log_upper))
             if share > MOST_BEYOND_FLOATS:
-                limit = "2**53, where floats skip integers" if self.density.discrete else "the largest 64-bit float"
+                limit = (
+                    "2**53, where floats skip integers"
+                    if self.density.variable.discrete
+                    else "the largest 64-bit float"
+                )
                 raise Declined(
                     f"the tail is so heavy that about {share_text(share)} of the mass lies beyond {limit}, "
                     "if the total is finite at all.\nTry a finite --domain, or sample the variable's logarithm."
@@ -154,9 +158,11 @@ class Survey:
         grain = np.minimum(np.log(np.spacing(np.abs(cells.point))), cells.log_width)
         on_one_float = cells.high - self.log_upper + grain  # in this order, since log f may dwarf the rest
         worst = on_one_float.argmax()
-        if density.discrete or (share := math.exp(min(on_one_float[worst], 0.0))) <= MOST_ON_ONE_FLOAT:
+        if density.variable.discrete or (share := math.exp(min(on_one_float[worst], 0.0))) <= MOST_ON_ONE_FLOAT:
             return
-        for side, end in zip((1, -1), density.domain[0], strict=True):  # tan(x) has its pole just past the float pi/2
+        for side, end in zip(
+            (1, -1), density.variable.domain, strict=True
+        ):  # tan(x) has its pole just past the float pi/2
             law = pole_law(density, end, side, 1e6 * math.ulp(end)) if end in (cells.a[worst], cells.b[worst]) else None
             if law and law.drift < STEADY_DRIFT:
                 refuse_divergence(density, law)
@@ -170,7 +176,7 @@ class Survey:
         """The uncertainty in log f, averaged over the mass."""
         cells = self.cells
         # Even an exact log f loses digits when it is huge and a cell's width is added to it.
-        noise = np.maximum(cells.noise if self.density.discrete else cells.rounding, EPS * abs(self.log_upper))
+        noise = np.maximum(cells.noise if self.density.variable.discrete else cells.rounding, EPS * abs(self.log_upper))
         mass = np.minimum(cells.high, cells.point_high + 1) + cells.log_width
         log_total = log_sum(mass)
         errors = noise.clip(0, 1) * np.exp(mass - log_total)

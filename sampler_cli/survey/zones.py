@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, Array, log_sum, runs
-from sampler_cli.density import Density, Flag
 from sampler_cli.errors import Declined
+from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import BLIND_RELATIVE_WIDTH, EXTRAPOLATED, PROBED, Cells
 from sampler_cli.survey.laws import Law, fit_law, vanishing_law
 from sampler_cli.survey.refine import TARGET_GAP, open_gaps
@@ -36,7 +36,7 @@ class Zone(NamedTuple):
 def probe_tails(density: Density, cells: Cells) -> Cells:
     """Where bounds stay loose all the way out along a tail whose values fall steadily, go by those values."""
     log_total = log_sum(cells.seen_mass)
-    gaps = open_gaps(cells, log_total, density.discrete)
+    gaps = open_gaps(cells, log_total, density.variable.discrete)
     if gaps.sum() <= TARGET_GAP or not math.isfinite(log_total):
         return cells
     high, flags, share = cells.high.copy(), cells.flags.copy(), np.exp(cells.seen_mass - log_total)
@@ -60,13 +60,13 @@ def find_zones(density: Density, cells: Cells) -> list[Zone]:
     noisy = cells.rounding > NOISY + BLIND_RELATIVE_WIDTH * np.abs(cells.point_high)
     unknown_runs = [run for run in runs(unknown | noisy) if log_sum(upper[run]) > min(log_total + NEGLIGIBLE, LARGEST)]
     zones = []
-    for side, end in zip((-1, 1), density.domain[0], strict=True):
+    for side, end in zip((-1, 1), density.variable.domain, strict=True):
         last = count - 1 if side > 0 else 0
         if math.isinf(end) and cells.high[last] > NO_TAIL:
             run = next((run for run in unknown_runs if run.start <= last < run.stop), None)
             unknown_runs = [other for other in unknown_runs if other is not run]
             zones.append(_tail_zone(density, cells, side, run or slice(*[count * (side > 0)] * 2)))
-    if density.discrete:  # integers have no poles between them
+    if density.variable.discrete:  # integers have no poles between them
         return zones
     if len(unknown_runs) > MOST_ZONES and not any(zone.law.diverges for zone in zones):
         raise Declined(
@@ -94,7 +94,7 @@ def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
     edge, peak = float(_edges(cells)[run.start if side > 0 else run.stop]), int(np.argmax(cells.seen_mass))
     anchor, bulk = float(cells.point[peak]), float(cells.b[peak] - cells.a[peak])
     if (side * (edge - anchor) < 1e3 * bulk and abs(edge) >= LARGEST_INTEGER) or abs(edge - anchor) == math.inf:
-        anchor, bulk = 0.0, max(1.0, side * density.domain[0][side < 0])
+        anchor, bulk = 0.0, max(1.0, side * density.variable.domain[side < 0])
     reach = side * (edge - anchor)
     law = _found(fit_law(density, anchor, side, reach, bulk) if reach > bulk else None, density, edge)
     if run.stop > run.start:  # where f drops to zero, or falls faster than a power, its bound at the edge says more
@@ -107,7 +107,7 @@ def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
 
 
 def pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:
-    room = min(abs(density.domain[0][side > 0] - anchor), LARGEST / 4)
+    room = min(abs(density.variable.domain[side > 0] - anchor), LARGEST / 4)
     return fit_law(density, anchor, side, reach, room) if room > reach else None
 
 

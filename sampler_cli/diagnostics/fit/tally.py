@@ -33,7 +33,7 @@ class Tally:
         self.coarse = np.searchsorted(self.edges, coarse)  # few, but they reach far into the tails
 
         inner = self.edges[1:-1]
-        slack = 0.0 if distribution.density.discrete else rounding.slack(inner)
+        slack = 0.0 if distribution.density.variable.discrete else rounding.slack(inner)
         least, most = distribution.cdf(inner - slack), distribution.cdf(inner + slack)
         self.mass = np.maximum.accumulate(np.r_[0.0, (least + most) / 2, 1.0])
         self.doubt = np.r_[0.0, (most - least) / 2 + distribution.error, 0.0]
@@ -50,11 +50,11 @@ class Tally:
 
     def _edges_at(self, x: Array) -> Array:
         """The edges on either side of each x that rounding allows, or that set a discrete value apart."""
-        labels = self.distribution.density.labels
+        labels = self.distribution.density.variable.labels
         if labels is not None:
             index = np.minimum(np.searchsorted(labels, x), len(labels) - 1)
             edges = labels[np.r_[index, np.maximum(index - 1, 0)]]
-        elif self.distribution.density.discrete:
+        elif self.distribution.density.variable.discrete:
             edges = np.r_[np.floor(x), np.floor(x) - 1]
         else:
             below, above = self.rounding.border(x, -1), self.rounding.border(x, 1)
@@ -68,7 +68,7 @@ class Tally:
     def tau_at(self, x: Array) -> Array:
         """In a heavy tail a random walk makes rare, long visits. A run that has had none cannot show how long."""
         density = self.distribution.density
-        if self._dependence is None or density.labels is not None:
+        if self._dependence is None or density.variable.labels is not None:
             return np.full(len(x), self.tau)
         length = np.fmin(np.abs(x - self.ordered[self.n // 2]), 1 / np.abs(density.gradient_at(x)[0]))
         visit = LINGERING * (length / tail_jumps(self._dependence.series, self.ordered, x)) ** 2

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.density import Density, DensityOptions, make_density
 from sampler_cli.diagnostics.fit import criteria
 from sampler_cli.diagnostics.fit.criteria import EVERYWHERE, Sign
 from sampler_cli.diagnostics.fit.dependence import Dependence, find_dependence
@@ -17,6 +16,7 @@ from sampler_cli.diagnostics.fit.tally import Tally
 from sampler_cli.diagnostics.fit.wording import draws_text
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.files.samples import column_of, read_samples
+from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.survey.distribution import Distribution
 
 if TYPE_CHECKING:
@@ -107,10 +107,10 @@ def _share_columns(columns: Columns, has_table: bool) -> tuple[Columns, Columns]
 @np.errstate(all="ignore")  # draws may be as large or as small as floats get
 def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
     density = distribution.density
-    if density.labels is not None:
-        draws = _as_labels(draws, density.labels)
+    if density.variable.labels is not None:
+        draws = _as_labels(draws, density.variable.labels)
     ordered, n = np.sort(draws), len(draws)
-    rounding = Rounding() if density.discrete else find_rounding(ordered)
+    rounding = Rounding() if density.variable.discrete else find_rounding(ordered)
     notes = [f"allowed for rounding to {rounding.text}"] if rounding.text else []
 
     is_sorted = (draws == ordered).all() or (draws == ordered[::-1]).all()
@@ -126,7 +126,7 @@ def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
             _decline_slow(too_slow, finding)
     test, strongest = signs[0]
     fits, size = strongest.p_value > alpha, dependence.effective_size if dependence else n
-    if fits and not density.discrete:
+    if fits and not density.variable.discrete:
         _decline_coarse(ordered)
 
     if dependence:

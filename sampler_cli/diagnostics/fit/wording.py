@@ -26,17 +26,17 @@ def values_text(*values: float) -> list[str]:
 def place_text(tally: Tally, lo: float, hi: float) -> str:
     """The values above lo and up to hi."""
     density = tally.distribution.density
-    if not density.discrete:
+    if not density.variable.discrete:
         quartiles = tally.distribution.ppf([0.25, 0.75])  # so that a narrow peak far from zero gets its digits
         left, right = (values_text(end, *quartiles)[0] if math.isfinite(end) else "" for end in (lo, hi))
         if left and right:
             return "between {} and {}".format(*values_text(lo, hi))
         return f"above {left}" if left else f"below {right}"
-    if density.labels is None:
+    if density.variable.labels is None:
         first, last = np.floor(lo) + 1, np.floor(hi)
     else:
-        i, j = np.searchsorted(density.labels, [lo, hi], side="right")
-        first, last = density.labels.take([i, j - 1], mode="clip")
+        i, j = np.searchsorted(density.variable.labels, [lo, hi], side="right")
+        first, last = density.variable.labels.take([i, j - 1], mode="clip")
     if math.isinf(lo) or math.isinf(hi):
         return f"at or above {values_text(first)[0]}" if math.isinf(hi) else f"at or below {values_text(last)[0]}"
     return f"at {values_text(last)[0]}" if first == last else "from {} to {}".format(*values_text(first, last))
@@ -45,7 +45,7 @@ def place_text(tally: Tally, lo: float, hi: float) -> str:
 def _round_edge(tally: Tally, i: int) -> float:
     """A number near an edge that is easier to read, unless the edge has to be where it is."""
     edge = tally.edges[i : i + 1]
-    if tally.distribution.density.discrete or not 1 < i < len(tally.edges) - 2:
+    if tally.distribution.density.variable.discrete or not 1 < i < len(tally.edges) - 2:
         return float(edge[0])
     room = EDGE_FREEDOM * np.diff(tally.edges[i - 1 : i + 2])
     is_free = tally.rounding.reach(edge)[0] < EDGE_FREEDOM * room.max() / 10
@@ -64,7 +64,7 @@ def bin_text(tally: Tally, i: int, j: int) -> str:
 def empty_stretch(tally: Tally, draws_before: int) -> tuple[float, float]:
     """The whole gap that follows so many draws, without the part that rounding could explain."""
     ends = tally.ordered[[max(draws_before - 1, 0), min(draws_before, tally.n - 1)]]
-    if tally.distribution.density.discrete:
+    if tally.distribution.density.variable.discrete:
         lo, hi = ends[0], np.nextafter(ends[1], -np.inf)
     else:
         lo, hi = ends + tally.rounding.reach(ends) * [1, -1]
@@ -79,7 +79,7 @@ def _round_up(x: float, limit: float) -> float:
 
 def empty_text(tally: Tally, lo: float, hi: float) -> str:
     distribution = tally.distribution
-    if not distribution.density.discrete:
+    if not distribution.density.variable.discrete:
         before, through = distribution.cdf([lo, hi])
         loss = ROUNDING_LOSS * (through - before)
         inner_lo, inner_hi = map(float, distribution.ppf([before + loss, through - loss]))

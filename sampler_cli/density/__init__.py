@@ -1,6 +1,0 @@
-"""A density that can be evaluated and bounded, and the ways to ask for one."""
-
-from sampler_cli.density.core import Density, Flag, LogBounds
-from sampler_cli.density.request import DensityOptions, make_density
-
-__all__ = ["Density", "DensityOptions", "Flag", "LogBounds", "make_density"]

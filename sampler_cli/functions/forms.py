@@ -1,0 +1,318 @@
+"""The sign-and-log form of a formula, built beside its plain value.
+
+Products become sums, powers become products and `exp` cancels, so that `x**999*exp(-x)` never overflows.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from sampler_cli.program import elementary as op
+from sampler_cli.program import special, tree
+from sampler_cli.program.elementary import choose, either, every, sign_product
+from sampler_cli.program.tree import MINUS_INFINITY, MINUS_ONE, ONE, ZERO, Node, at_most, less
+
+# The value of `real` where the only obstacle is an odd root of a negative number, such as (-8)**(2/3).
+TWO_READINGS = 0.5
+# A constant whose logarithm is larger than this is carried by that logarithm alone.
+EXTREME_LOG = 660.0
+# Powers beyond this overflow too early for plain arithmetic.
+STEEP_POWER = 8.0
+# Gamma functions whose arguments differ by less than this gain nothing from being paired.
+SMALLEST_STEP = 1e-6
+
+
+class Form(NamedTuple):
+    """Four trees for one quantity. The first three mean something only where `real` is 1."""
+
+    value: Node
+    sign: Node  # -1, 0 or 1; an isolated zero may show only as a log of -inf
+    log: Node  # of the magnitude
+    real: Node = ONE
+    steep: bool = False  # the value overflows or underflows where the log does not
+
+    @property
+    def is_number(self) -> bool:
+        return self.value.is_number and self.sign.is_number and self.log.is_number
+
+    @property
+    def extreme(self) -> bool:
+        return not (self.log.names or self.sign.names) and bool(
+            np.any((np.abs(self.log.value) > EXTREME_LOG) & (self.sign.value != 0))
+        )
+
+    @property
+    def can_vanish(self) -> bool:
+        """Whether it may be zero along a whole stretch, and not just at points."""
+        return bool(self.value.traits & tree.STEPWISE) and not self.sign.is_number
+
+    @property
+    def magnitude(self) -> Node:
+        return self.value * self.sign if self.sign.is_number else op.absolute(self.value)
+
+
+def plain(value: Node, real: Node = ONE, sign: Node | None = None) -> Form:
+    return Form(value, sign or op.sign(value), op.log_abs(value), real, bool(value.traits & tree.STEEP))
+
+
+def number(value: float) -> Form:
+    return plain(tree.constant(value))
+
+
+def from_log(sign: Node, log: Node, real: Node, direct: Node | None = None, operands: Sequence[Form] = ()) -> Form:
+    """A `direct` value is exact for whole numbers, so it is used wherever it and its steep operands are in range."""
+    value = sign * op.exp(log)
+    if direct and not any(operand.extreme for operand in operands):
+        for checked in (direct, *(operand.value for operand in operands if operand.steep)):
+            direct = op.TRUSTED(direct, checked, ZERO)
+        value = either(direct, value)
+    return Form(value, sign, log, real, steep=True)
+
+
+def indicator(truth: Node, real: Node) -> Form:
+    return Form(truth, truth, choose(truth, ZERO, MINUS_INFINITY), real)
+
+
+def negate(u: Form) -> Form:
+    return u._replace(value=-u.value, sign=-u.sign)
+
+
+def absolute(u: Form) -> Form:
+    return u._replace(value=u.magnitude, sign=op.absolute(u.sign) if u.can_vanish or not u.sign.names else ONE)
+
+
+def non_negative(u: Form) -> Node:
+    return every(u.real, at_most(0.0, u.sign))
+
+
+def exp(u: Form) -> Form:
+    vanishes = u.value.traits & tree.INFINITE
+    return from_log(less(-op.SAFE_RANGE[1], u.value) if vanishes else ONE, u.value, u.real)
+
+
+def log(u: Form) -> Form:
+    return plain(u.log, non_negative(u))._replace(steep=False)
+
+
+def where(condition: Form, a: Form, b: Form) -> Form:
+    truth = condition.sign if condition.sign is condition.value else op.sign(condition.value)
+    value, sign, log, real = (choose(truth, p, q) for p, q in zip(a[:4], b[:4], strict=True))
+    return Form(value, sign, log, every(condition.real, real), a.steep or b.steep)
+
+
+def is_less(a: Form, b: Form, or_equal: bool = False) -> Node:
+    compare = at_most if or_equal else less
+    direct = compare(a.value, b.value)
+    if not (a.steep or b.steep):
+        return direct
+    # Their values may both have overflowed or underflowed. The log then tells an isolated zero, which the sign may not.
+    excess = add([b, negate(a)])
+    by_logs = compare(0.0, sign_product(excess.sign, less(-op.SAFE_RANGE[1], excess.log)))
+    if a.extreme or b.extreme:
+        return by_logs
+    return either(op.TRUSTED(direct, op.maximum(a.magnitude, b.magnitude), ZERO), by_logs)
+
+
+def larger(a: Form, b: Form) -> Form:
+    value, sign, real = op.maximum(a.value, b.value), op.maximum(a.sign, b.sign), every(a.real, b.real)
+    if not (a.steep or b.steep):
+        return plain(value, real, sign)
+    if a.sign is b.sign and a.sign.is_number:
+        return Form(value, sign, (op.maximum if sign is ONE else op.minimum)(a.log, b.log), real, steep=True)
+    return Form(value, sign, choose(is_less(a, b), b.log, a.log), real, steep=True)
+
+
+def _varying_power(base: Form, exponent: Form, whole: bool) -> Form:
+    size, v = absolute(base), exponent.value
+    log = v * base.log if base.log.is_number and base.sign is not ZERO else op.times_log(v, base.log)
+    negative, allowed = less(base.sign, 0.0), tree.equal(op.floor(v), v) if whole else ZERO
+    sign = choose(every(negative, allowed, less(op.floor(v / 2), v / 2)), MINUS_ONE, ONE)
+    if size.sign is not ONE:
+        sign = choose(op.maximum(size.sign, at_most(v, 0.0)), sign, ZERO)
+    real = every(base.real, exponent.real, choose(negative, allowed, ONE))
+    return from_log(sign, log, real, sign * op.exact_power(size.value, v), [base])
+
+
+def power(base: Form, exponent: Form, odd_root: bool = False, whole: bool = False) -> Form:
+    """`odd_root`: the exponent is a fraction with an odd denominator. `whole`: a varying one may be an integer."""
+    if not exponent.value.is_number:
+        return _varying_power(base, exponent, whole)
+    size = absolute(base)
+    p = float(exponent.value.value)
+    real = every(base.real, exponent.real)
+    if not p.is_integer():
+        real = every(real, choose(less(base.sign, 0.0), tree.constant(TWO_READINGS * odd_root), ONE))
+    if p == 0:
+        return plain(ONE, real)
+    sign = base.sign if p % 2 == 1 else size.sign
+    if p < 0:  # along a stretch of zeros it has no value; an isolated zero is a pole
+        real = every(real, size.sign) if base.can_vanish else real
+        sign = choose(sign, sign, ONE) if sign is base.sign else ONE
+    value = op.sqrt(base.value) if p == 0.5 else base.value**p
+    if base.steep or base.extreme:
+        return from_log(sign, p * base.log, real, value, [base])
+    return Form(value, sign, p * base.log, real, abs(p) > STEEP_POWER)
+
+
+def multiply(above: Sequence[Form], below: Sequence[Form] = ()) -> Form:
+    """The product of the first factors over the product of the second."""
+    # A factor that is zero along whole stretches masks the others there, even where they have no value.
+    masks = [factor for factor in above if factor.can_vanish]
+    factors = [*above, *(power(f, number(-1.0)) for f in below)]
+    sign = sign_product(*(f.sign for f in factors))
+    logs = [f.log for f in factors if f.value is not f.sign]
+    log, real = _pair_gammas(tree.add(*logs)), every(*(f.real for f in factors))
+    constant_size = sum(abs(f.log.value) for f in factors if f.log.is_number and f.sign is not ZERO)
+    steep = sum(f.steep and bool(f.value.names) for f in factors)
+    value = tree.multiply(*(f.value for f in above)) / tree.multiply(*(f.value for f in below))
+    if constant_size > EXTREME_LOG:
+        product = from_log(sign, log, real)
+    elif steep > 1:
+        product = from_log(sign, log, real, value, [*above, *below])
+    else:
+        product = Form(value, sign, log, real, steep > 0)
+    if any(f.sign is ZERO for f in above):
+        return plain(ZERO, real)
+    if not masks:
+        return product
+    unmasked = every(*(op.maximum(op.absolute(mask.sign), less(mask.real, 1.0)) for mask in masks))
+    return where(indicator(unmasked, ONE), product, number(0.0))
+
+
+def _pair_gammas(log: Node) -> Node:
+    """Rewrite lgamma(u + a) - lgamma(u + b), whose terms are huge in a tail where their difference is small."""
+    terms = tree.parts(tree.ADD, [log])
+    gammas = [(term, *tree.split_coefficient(term)) for term in terms]
+    gammas = [(term, weight, node.args[0]) for term, weight, node in gammas if node.op is special.log_gamma]
+    for top, weight, u in gammas:
+        for bottom, other_weight, v in gammas:
+            if weight == -other_weight and (count := u - v).is_number and count.value > SMALLEST_STEP:
+                pair = either(weight * special.log_rising_factorial(v, count), top + bottom)
+                return _pair_gammas(tree.add(*(t for t in terms if t is not top and t is not bottom))) + pair
+    return log
+
+
+def expm1(u: Form) -> Form:
+    rise = op.maximum(u.value, 0.0) if not u.sign.is_number else u.value if u.sign is ONE else ZERO
+    return Form(op.expm1(u.value), u.sign, rise + op.log_one_minus_exp(-u.magnitude), u.real, u.sign is not MINUS_ONE)
+
+
+def erfc(u: Form) -> Form:
+    return Form(special.erfc(u.value), ONE, special.log_normal_cdf(-math.sqrt(2) * u.value) + math.log(2), u.real, True)
+
+
+def _one_plus(node: Node, side: float) -> Form | None:
+    """1 + side*node without the cancellation, for the functions that come close to 1 or -1."""
+    if not node.op:
+        return None
+    u = plain(node.args[0])._replace(steep=False)
+    if node.op is special.erfc and side == -0.5:
+        return multiply([number(0.5), erfc(negate(u))])
+    if abs(side) != 1:
+        return None
+    if node.op is op.exp and side < 0:
+        return negate(expm1(u))
+    if node.op is op.cos or (node.op is op.cosh and side < 0):
+        half, scale = (op.sinh, -2.0) if node.op is op.cosh else (op.sin if side < 0 else op.cos, 2.0)
+        return multiply([number(scale), power(plain(half(u.value / 2))._replace(steep=False), number(2.0))])
+    if node.op is special.erf:
+        return erfc(plain(-side * u.value))
+    if node.op is op.tanh:
+        return from_log(ONE, math.log(2) - op.log_add(0.0, -2 * side * u.value), ONE)
+    return None
+
+
+def _spare_cancellation(terms: Sequence[Form]) -> list[Form]:
+    """Replace a constant and the term that cancels it, such as exp(x) - 1, by one term."""
+    for constant in (term for term in terms if term.value.is_number and term.value is not ZERO and not term.extreme):
+        for term in terms:
+            coefficient, node = tree.split_coefficient(term.value)
+            side = coefficient / float(constant.value.value)
+            if merged := _one_plus(node, side):
+                return [multiply([constant, merged]), *(t for t in terms if t is not constant and t is not term)]
+    return list(terms)
+
+
+def _part(u: Form, side: Node) -> Node:
+    """The log of u where it has this sign, else -inf. A sign of 0 is left to the log, which may know it for 0/0."""
+    return choose(at_most(0.0, u.sign * side), u.log, MINUS_INFINITY)
+
+
+def _log_sum(logs: Sequence[Node]) -> Node:
+    return reduce(op.log_add, [log for log in logs if log is not MINUS_INFINITY] or [MINUS_INFINITY])
+
+
+def _difference(positive: Node, negative: Node) -> tuple[Node, Node]:
+    """The sign and log of exp(positive) - exp(negative)."""
+    if MINUS_INFINITY in (positive, negative):
+        return (ONE, positive) if negative is MINUS_INFINITY else (MINUS_ONE, negative)
+    excess, largest = positive - negative, op.maximum(positive, negative)
+    sign, log = op.sign(excess), largest + op.log_one_minus_exp(-op.absolute(excess))
+    if not (positive.traits & negative.traits & tree.INFINITE):
+        return sign, log
+    nonzero = less(MINUS_INFINITY, largest)
+    return choose(nonzero, sign, ZERO), choose(nonzero, log, MINUS_INFINITY)
+
+
+def _direct_log(terms: Sequence[Form], value: Node) -> Node:
+    """The log of a sum from its value. With a 1 among the terms, it keeps the digits of the rest."""
+    if all(term.value.is_number for term in terms) and ONE in (numbers := [term.value for term in terms]):
+        return op.log_abs_one_plus(math.fsum([-1.0, *(number.value for number in numbers)]))  # as in (1 - p)**k
+    for one in (ONE, MINUS_ONE):
+        if one in tree.parts(tree.ADD, [value]):
+            return op.log_abs_one_plus((value - one) * one)
+    return op.log_abs(value)
+
+
+def _with_direct(terms: Sequence[Form], sign: Node, log: Node, real: Node) -> Form:
+    """A sum, given its sign and log by way of the terms' logs. Adding the values is often better, so keep both."""
+    value, steep = tree.add(*(term.value for term in terms)), any(term.steep for term in terms)
+    if any(term.extreme for term in terms):  # its value was rounded to 0 or inf
+        return from_log(sign, log, real)
+    if sign.is_number and sum(term.steep for term in terms) > 1:  # a mixture: nothing cancels, and much underflows
+        return Form(value, sign, log, real, steep)
+    direct = _direct_log(terms, value)
+    if not steep and all(tree.split_coefficient(node)[1].op is None for node in tree.parts(tree.ADD, [value])):
+        return Form(value, sign if sign.is_number else op.sign(value), direct, real)  # linear: as exact as can be
+    # Logs keep more digits through a cancellation than values do, unless the terms are plain powers.
+    logs_help = not sign.is_number and (value.traits & tree.TRANSCENDENTAL or direct.op is op.log_abs_one_plus)
+    size = tree.add(*(term.magnitude for term in terms)) if logs_help else ZERO
+    if not sign.is_number:
+        sign = either(op.TRUSTED(op.sign(value), value, size), sign)
+    return Form(value, sign, either(op.TRUSTED(direct, value, size), log), real, steep)
+
+
+def add(terms: Sequence[Form]) -> Form:
+    real = every(*(term.real for term in terms))
+    terms = _spare_cancellation([term for term in terms if term.sign is not ZERO])
+    if len(terms) <= 1:
+        return (terms[0] if terms else number(0.0))._replace(real=real)
+    sign, log = _difference(*(_log_sum([_part(term, side) for term in terms]) for side in (ONE, MINUS_ONE)))
+    return _with_direct(terms, sign, log, real)
+
+
+def _all_rows(real: Node) -> Node:
+    return op.least_row(real) if real.rows else real
+
+
+def sum_rows(u: Form, count: int) -> Form:
+    def log_sum(log: Node) -> Node:
+        return op.log_sum_rows(log) if log.rows else log + math.log(count)
+
+    sign, log = _difference(log_sum(_part(u, ONE)), log_sum(_part(u, MINUS_ONE)))
+    total = Form(op.sum_rows(u.value, count), sign, log, _all_rows(u.real), u.steep)
+    if u.steep and sign.is_number:
+        return total
+    direct = plain(total.value)
+    return total._replace(
+        sign=sign if sign.is_number else either(op.TRUSTED(direct.sign, total.value, ZERO), sign),
+        log=either(op.TRUSTED(direct.log, total.value, ZERO), log),
+    )
+
+
+def multiply_rows(u: Form, count: int) -> Form:
+    sign = op.sign_of_rows(u.sign) if u.sign.rows else u.sign if count % 2 else op.absolute(u.sign)
+    return from_log(sign, op.sum_rows(u.log, count), _all_rows(u.real))

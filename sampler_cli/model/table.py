@@ -1,0 +1,154 @@
+"""Densities and data that come as numbers: points joined by straight lines, weights, and columns."""
+
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sampler_cli.arrays import EPS, Array, first_true
+from sampler_cli.errors import BadInput
+from sampler_cli.files.tables import read_table, reading
+from sampler_cli.formula.tokens import is_name, plain_name
+from sampler_cli.functions import forms
+from sampler_cli.model.density import Density
+from sampler_cli.program import interval, tree
+from sampler_cli.program.interval import Interval
+from sampler_cli.words import domain_text, number_text
+
+FEWEST_TO_SHOW_ORDER = 5  # fewer rows are too often in order by chance
+
+_DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|weights?|counts?", re.I)
+
+
+def as_column(values: Any, what: str) -> Array:
+    try:
+        column = np.ma.array(values, dtype=np.float64, copy=True).filled(np.nan)
+    except (TypeError, ValueError):
+        raise BadInput(f"{what} must be numbers.") from None
+    if column.ndim != 1 or not np.isfinite(column).all():
+        raise BadInput(f"{what} must be one column of finite numbers.")
+    return column
+
+
+class DataColumns:
+    """The columns of a file or a mapping, under the names that a formula can use: `dose (mg)` is dose_mg."""
+
+    def __init__(self, data: Any) -> None:
+        self._table = read_table(data) if isinstance(data, str | os.PathLike) else None
+        self._data: Mapping[str, Any] = data
+        self._headers = list(self._table.names if self._table else data)
+        self.names = [_usable(str(header), i) for i, header in enumerate(self._headers)]
+
+    def select(self, wanted: Sequence[str]) -> dict[str, Array]:
+        """The columns whose names are among those wanted."""
+        used = {name: self.names.index(name) for name in wanted if name in self.names}
+        for name in used:
+            if self.names.count(name) > 1:
+                raise BadInput(f"the data has two columns called '{name}'. Rename one.")
+        if self._table is None:
+            return {name: as_column(self._data[self._headers[i]], f"'{name}'") for name, i in used.items()}
+        with reading(self._table.source):
+            self._table.reject_half_numbers(list(used.values()))
+        return {name: self._table.column(i) for name, i in used.items()}
+
+
+def _usable(header: str, index: int) -> str:
+    name = plain_name("_".join("".join(c if c.isalnum() or c == "_" else " " for c in header).split()))
+    return name if is_name(name) else f"column{index + 1}"
+
+
+def read_points(source: Any, columns: Sequence[str | int] | None, discrete: bool) -> tuple[str, Array, Array]:
+    """The name of the variable, its values in order, and the density or weight at each."""
+    if isinstance(source, str | os.PathLike):
+        table = read_table(source)
+        picked = table.pick(columns, 2)
+        x, f = map(table.column, picked)
+        name = re.sub(r"^column\d+$", "x", _usable(table.names[picked[0]], 0))
+        if not columns and _looks_swapped(x, f, [table.names[i] for i in picked], discrete):
+            first, second = (i + 1 for i in picked)
+            raise BadInput(
+                "the table's second column looks like the points, and its first like the density.\n"
+                f"If so, try --columns {second},{first}; if not, --columns {first},{second}"
+            )
+    elif not isinstance(source, Sequence | np.ndarray) or len(source) != 2:
+        raise BadInput("a table is a path, or a pair of the points and the density at each.")
+    else:
+        name, x, f = "x", as_column(source[0], "a table's points"), as_column(source[1], "a table's values")
+    if len(x) != len(f) or len(x) < 2 - discrete:
+        raise BadInput("a table needs at least two points, each with one value.")
+    if (i := first_true(f < 0)) is not None:
+        raise BadInput(
+            f"the table is negative at {name} = {number_text(x[i])}: {number_text(f[i])}.\n"
+            "If such values are noise around zero, set them to 0."
+        )
+    points, inverse = np.unique(x, return_inverse=True)
+    if discrete:
+        return name, points, np.bincount(inverse, f)
+    values = np.empty_like(points)
+    values[inverse] = f
+    if (i := first_true(values[inverse] != f)) is not None:
+        raise BadInput(
+            f"the table has two values at {name} = {number_text(x[i], 15)}, {f[i]:g} and {values[inverse[i]]:g}.\n"
+            "Keep one; for a jump, move one point slightly."
+        )
+    return name, points, values
+
+
+def _looks_swapped(x: Array, f: Array, names: list[str], discrete: bool) -> bool:
+    """Points tend to come in order and densities do not. But weights are often sorted, so theirs must step evenly."""
+    if [bool(_DENSITY_NAME.fullmatch(name)) for name in names] == [True, False] and names[1].lower() in ("x", "k"):
+        return True
+    steps, unordered = np.diff(f), (np.diff(x) > 0).any() and (np.diff(x) < 0).any()
+    if len(x) < FEWEST_TO_SHOW_ORDER or not (steps > 0).all():
+        return False
+    return bool(unordered and (not discrete or np.allclose(steps, steps[0])))
+
+
+def table_density(name: str, x: Array, f: Array, domain: tuple[float, float], discrete: bool) -> Density:
+    text, inside = f"a table of {len(x):,} points", np.flatnonzero((domain[0] <= x) & (x <= domain[1]))
+    lo, hi = max(domain[0], float(x[0])), min(domain[1], float(x[-1]))
+    if not (len(inside) if discrete else lo < hi):
+        raise BadInput(f"the domain holds no part of the table, which covers {domain_text(x[0], x[-1])}.")
+    labels = None
+    if discrete:  # sampled by row number, since the points need not be integers
+        labels, f = x[inside], f[inside]
+        x, lo, hi = np.arange(len(f), dtype=np.float64), 0.0, len(f) - 1.0
+    value = _joined(x, f)(tree.variable(name))
+    return Density(forms.plain(value), text, {name: (lo, hi)}, discrete, x, labels)
+
+
+def _extremes(values: Array, first: Array, stop: Array) -> Interval:
+    """The least and greatest of values[first:stop] for each pair of indices; inf and -inf where that is empty."""
+    padded, ranges = np.append(values, 0.0), np.stack([first, stop], axis=-1).ravel()
+    least, greatest = (f.reduceat(padded, ranges)[::2].reshape(first.shape) for f in (np.minimum, np.maximum))
+    return Interval(np.where(first < stop, least, math.inf), np.where(first < stop, greatest, -math.inf))
+
+
+def _joined(x: Array, f: Array) -> tree.Op:
+    """The points joined by straight lines, as an operation."""
+    slopes = np.append(np.diff(f) / np.diff(x), 0.0)
+
+    def segment(u: Array) -> Array:
+        return np.maximum(np.searchsorted(x, u, side="right") - 1, 0)
+
+    def value(u: Array) -> Any:
+        # A weighted mean of the two ends keeps its relative accuracy next to a zero, which np.interp does not.
+        i = segment(u)
+        j = np.minimum(i + 1, len(x) - 1)
+        width = x[j] - x[i]
+        return np.where(u == x[i], f[i], f[i] * ((x[j] - u) / width) + f[j] * ((u - x[i]) / width))
+
+    def enclose(u: Interval) -> Interval:
+        a, b, corners = value(u.lo), value(u.hi), _extremes(f, segment(u.lo) + 1, segment(u.hi) + 1)
+        lo, hi = np.minimum(np.minimum(a, b), corners.lo), np.maximum(np.maximum(a, b), corners.hi)
+        return interval.outward(lo, hi, 4 * EPS, 0.0)
+
+    def enclose_slope(u: Interval) -> Interval:
+        first = segment(u.lo)
+        return interval.outward(*_extremes(slopes, first, np.maximum(np.searchsorted(x, u.hi), first + 1)), 4 * EPS)
+
+    slope = tree.Op(lambda u: slopes[segment(u)], enclose_slope, tree.step_slope)
+    return tree.Op(value, enclose, lambda node, du: slope(*node.args) * du, traits=tree.STEPWISE)

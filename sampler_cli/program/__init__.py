@@ -1,0 +1,1 @@
+"""Arithmetic as one linear program, and its readers: values at points, interval bounds and derivatives."""

@@ -1,0 +1,230 @@
+"""`check`: right draws pass as often as alpha promises, and wrong ones are caught with the fault named."""
+
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import signal, stats
+
+from sampler_cli import BadInput, Declined, check
+from sampler_cli.diagnostics.fit.verdict import TESTS, judge
+from sampler_cli.model import make_density
+from sampler_cli.survey.distribution import Distribution
+
+NORMAL = {"density": "exp(-x**2/2)"}
+EXPONENTIAL = {"density": "exp(-x)", "domain": "0:"}
+TEXTBOOK = {"density": "t**-3.5*exp(-1/(2*t))", "domain": "0:"}
+POISSON = {"density": "3**k/k!", "domain": "0:", "discrete": True}
+WEIGHTS = {"table": ([0.1, 0.2, 0.7], [1, 2, 1]), "discrete": True}
+N = 100_000
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+def autoregressive(rng, n, rho, chains=1):
+    noise = rng.normal(size=(n // chains, chains))
+    noise[1:] *= np.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], noise, axis=0).ravel()
+
+
+def printed(x, form):
+    return np.array([float(form % value) for value in x])
+
+
+def kept(x, wanted):
+    return x[wanted(x)]
+
+
+def test_the_parts_of_alpha_add_up():
+    assert sum(part for name, (_, part) in TESTS.items() if name != "support") == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("request_", "draw", "is_right"),
+    [
+        (NORMAL, lambda rng: rng.normal(size=3), True),
+        (NORMAL, lambda rng: rng.normal(size=400), True),
+        (NORMAL, lambda rng: rng.normal(size=400).round(), True),
+        (NORMAL, lambda rng: autoregressive(rng, 2000, 0.7, chains=4), True),
+        (POISSON, lambda rng: rng.poisson(3, 100) * 1.0, True),
+        (NORMAL, lambda rng: rng.normal(0.15, size=400), False),
+    ],
+)
+def test_false_alarms_are_no_more_frequent_than_alpha(rng, request_, draw, is_right):
+    distribution, runs, alpha = Distribution(make_density(**request_)), 120, 0.1
+    alarms = sum(not judge(draw(rng), distribution, alpha).fits for _ in range(runs))
+    assert (alarms <= stats.binom.ppf(0.99, runs, alpha)) == is_right
+
+
+RIGHT = {
+    "plain": (NORMAL, lambda rng: rng.normal(size=N), ""),
+    "heavy tail": ({"density": "x**-1.1", "domain": "1:"}, lambda rng: rng.pareto(0.1, N) + 1, ""),
+    "on the poles": ({"density": "(x*(1-x))**-0.8", "domain": "0:1"}, lambda rng: rng.beta(0.2, 0.2, N), ""),
+    "tiny": ({"density": "exp(-(x/1e-300)**2/2)"}, lambda rng: rng.normal(0, 1e-300, N), ""),
+    "decimals": (EXPONENTIAL, lambda rng: rng.exponential(size=N).round(1), "multiples of 0.1"),
+    "halves": (NORMAL, lambda rng: rng.normal(0, 2, N).round() / 2, "multiples of 0.5"),
+    "digits": (NORMAL, lambda rng: printed(rng.normal(size=N), "%.2g"), "2 significant digits"),
+    "past the support": ({"density": "1", "domain": "0:pi"}, lambda rng: rng.uniform(0, np.pi, N).round(3), "0.001"),
+    "float32": ({"density": "exp(-(x-1e6)**2/2)"}, lambda rng: rng.normal(1e6, 1, N).astype("f4"), "32-bit"),
+    "float32 as text": (
+        {"density": "exp(-(x-1e6)**2/2)"},
+        lambda rng: printed(rng.normal(1e6, 1, N).astype("f4"), "%s"),
+        "32-bit",
+    ),
+    "chain": (NORMAL, lambda rng: autoregressive(rng, N, 0.98), "autocorrelation"),
+    "short chains": (NORMAL, lambda rng: autoregressive(rng, N, 0.95, 5000), "5,000 interleaved chains"),
+    "antithetic": (NORMAL, lambda rng: np.outer(rng.normal(size=N), [1, -1]).ravel(), "autocorrelation"),
+    "sorted": (NORMAL, lambda rng: np.sort(rng.normal(size=N)), "sorted"),
+    "grouped": (NORMAL, lambda rng: np.partition(rng.normal(size=N), N // 2), "not in random order"),
+    "zipf": ({"density": "k**-2", "domain": "1:", "discrete": True}, lambda rng: rng.zipf(2, N), ""),
+    "weights": (WEIGHTS, lambda rng: rng.choice([0.1, 0.2, 0.2, 0.7], N).astype("f4"), ""),
+    "table": ({"table": ([1, 2, 5], [0, 8, 0])}, lambda rng: rng.triangular(1, 2, 5, N), ""),
+}
+WRONG = {
+    "half": (NORMAL, lambda rng: abs(rng.normal(size=1000)), "no draws below 0, where 50% of the mass is"),
+    "cut at 3": (
+        TEXTBOOK,
+        lambda rng: kept(0.5 / rng.gamma(2.5, size=N), lambda t: t < 3),
+        "no draws above 3, where 0.30% of the mass is",
+    ),
+    "lost peak between two": (
+        {"density": "exp(-(abs(x)-20)**2/2)+0.001*exp(-x**2/2)"},
+        lambda rng: rng.normal(rng.choice([-20, 20], N)),
+        "where 0.050% of the mass is",
+    ),
+    "outside": (EXPONENTIAL, lambda rng: np.r_[rng.exponential(size=N), -1e-9], "1 draw outside the support"),
+    "in a gap": (
+        {"density": "abs(x)>1e-3", "domain": "-1:1"},
+        lambda rng: rng.uniform(-1, 1, N),
+        "outside the support",
+    ),
+    "stray": (NORMAL, lambda rng: np.r_[rng.normal(size=N), 12], "a draw at 12"),
+    "largest float": (NORMAL, lambda rng: [-sys.float_info.max, 5e-324, 1], "a draw at -1.798e308"),
+    "clipped": (NORMAL, lambda rng: rng.normal(size=N).clip(None, 3), "between 2.99 and 3,"),
+    "shift": (NORMAL, lambda rng: rng.normal(0.03, size=N), "too high"),
+    "rounded down": (NORMAL, lambda rng: np.floor(rng.normal(0, 10, N)) / 10, "too low"),
+    "scale": (NORMAL, lambda rng: rng.normal(0, 1.02, N), "too widely"),
+    "ripple": ({"density": "exp(-x**2/2)*(1+0.05*sin(20*x))"}, lambda rng: rng.normal(size=N), "would be expected"),
+    "shifted chains": (NORMAL, lambda rng: autoregressive(rng, N, 0.9, 8) + 0.15, "too high"),
+    "sorted": (NORMAL, lambda rng: np.sort(rng.normal(0.1, size=N)), "too high"),
+    "stuck": (NORMAL, lambda rng: np.full(100, 0.3), "100 draws between"),
+    "off by one": (POISSON, lambda rng: rng.poisson(3, 1000) + 1, "no draws at or below 0"),
+    "fractions": (POISSON, lambda rng: np.r_[rng.poisson(3, 1000), 2.5], "between the integers, such as 2.5"),
+    "lost value": (WEIGHTS, lambda rng: rng.choice([0.1, 0.7], 100), "no draws at 0.2"),
+}
+
+
+@pytest.mark.parametrize("case", RIGHT)
+def test_right_draws_fit(rng, case):
+    request, draw, note = RIGHT[case]
+    verdict = check(draw(rng), **request)
+    assert verdict.fits
+    assert not verdict.findings
+    assert note in " ".join(verdict.notes) if note else not verdict.notes
+
+
+@pytest.mark.parametrize("case", WRONG)
+def test_wrong_draws_are_caught_and_the_fault_is_named(rng, case):
+    request, draw, finding = WRONG[case]
+    verdict = check(draw(rng), **request)
+    assert not verdict.fits
+    assert finding in "\n".join(verdict.findings)
+
+
+def test_the_p_value_of_a_missing_tail_is_its_closed_form(rng):
+    x = abs(rng.normal(size=40))
+    assert check(x, **NORMAL).p_value == pytest.approx(2 * stats.norm.sf(x.min()) ** 40 / TESTS["missing tail"][1])
+
+
+def test_the_effective_size_of_interleaved_chains_is_its_closed_form(rng):
+    verdict = check(autoregressive(rng, N, 0.8, chains=10), **NORMAL)
+    assert verdict.effective_size == pytest.approx(N * (1 - 0.8) / (1 + 0.8), rel=0.15)
+
+
+def test_the_textbook_chain_is_caught_without_its_tail(rng):
+    proposals, chain = 3 - 3 * rng.random(N), [0.3]
+    log = -3.5 * np.log(0.3) - 0.5 / 0.3
+    for t, log_t, luck in zip(
+        proposals, -3.5 * np.log(proposals) - 0.5 / proposals, rng.exponential(size=N), strict=True
+    ):
+        now, log = (t, log_t) if luck > log - log_t else (chain[-1], log)
+        chain.append(now)
+    assert check(chain, TEXTBOOK["density"], domain="0:3").fits
+    assert "no draws above 3" in check(chain, **TEXTBOOK).findings[0]
+
+
+def test_a_pass_that_would_mean_nothing_is_declined(rng):
+    with pytest.raises(Declined, match="correlated"):
+        check(autoregressive(rng, 10_000, 0.9999), **NORMAL)
+    with pytest.raises(Declined, match="rounded so coarsely"):
+        check(rng.integers(0, 2, 1000), "1", domain="0:1")
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (npy(np.array([{}, 1.0], dtype=object)), "Python objects"),
+        (npy(np.zeros(100))[:-8], "cut short"),
+        (npy(np.zeros(100))[:20], "damaged"),
+        (npy(np.zeros(3)) * 2, "more follows"),
+        (npy(np.zeros(3, complex)), "real numbers"),
+        (npy(np.zeros(0)), "no draws"),
+        (npy(np.zeros((5, 2))), "--columns"),
+        (npy(np.array([0, np.nan])), "draw 2 is nan"),
+        (b"x\n0.5\nnan\n", "line 3"),
+    ],
+)
+def test_bad_files_are_refused(tmp_path, content, says):
+    (tmp_path / "draws").write_bytes(content)
+    with pytest.raises(BadInput, match=says):
+        check(tmp_path / "draws", **NORMAL)
+
+
+@pytest.mark.parametrize("alpha", [0, 1, float("nan")])
+def test_alpha_is_a_probability(alpha):
+    with pytest.raises(BadInput, match="--alpha"):
+        check([0.5], alpha=alpha, **NORMAL)
+
+
+def test_columns_are_shared_between_the_draws_and_a_table(rng, tmp_path):
+    (tmp_path / "table.csv").write_text("x,f,g\n0,1,0\n1,1,1\n")
+    draws = np.c_[rng.random(1000), np.sqrt(rng.random(1000))]
+    for columns, fits in (([1, "x", "f"], True), ([2, "x", "g"], True), ([1, "x", "g"], False)):
+        assert check(draws, table=tmp_path / "table.csv", columns=columns).fits == fits
+
+
+def command(*arguments, stdin):
+    program = [sys.executable, "-c", "from sampler_cli.cli.main import main; main()", "check", *arguments]
+    return subprocess.run(program, input=stdin, capture_output=True, check=False)
+
+
+def test_the_command_reads_a_pipe_and_sets_its_status(rng, tmp_path):
+    x = rng.standard_cauchy(2000)
+    right = command("--density", "1/(1+x**2)", "--json", stdin=npy(x))
+    assert (right.returncode, json.loads(right.stdout)["n"]) == (0, 2000)
+    text = "\n".join(map(str, abs(x))).encode()
+    wrong = command("-", "--density", "1/(1+x**2)", "--plot", str(tmp_path / "fit.svg"), stdin=text)
+    assert (wrong.returncode, wrong.stderr) == (1, b"")
+    assert b"no draws below 0" in wrong.stdout
+    assert b"<svg" in (tmp_path / "fit.svg").read_bytes()
+
+
+@pytest.mark.parametrize("case", ["outside", "stuck", "off by one", "lost value"])
+def test_misfits_can_be_plotted(rng, case):
+    from sampler_cli.plots.fit import plot_fit
+
+    request, draw, _ = WRONG[case]
+    plot_fit(file := io.BytesIO(), "png", check(draw(rng), **request))
+    assert file.getvalue().startswith(b"\x89PNG")

@@ -1,0 +1,262 @@
+"""The table reader: files as people save them give the clean result, or an error that names the cause."""
+
+import csv
+import io
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sampler_cli import BadInput
+from sampler_cli.files import tables
+from sampler_cli.files.tables import Table, read_table
+from sampler_cli.model import make_density
+from sampler_cli.model.table import DataColumns, read_points
+
+CLEAN = "x,f\n1,0\n1.5,4\n2,8.25\n1200.5,-3\n"
+VALUES = [[1, 1.5, 2, 1200.5], [0, 4, 8.25, -3]]
+BODY = CLEAN.removeprefix("x,f\n")
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+SPACED = CLEAN.replace(",", " ")
+
+
+def table(text):
+    return Table(text if isinstance(text, bytes) else text.encode(), "t.csv")
+
+
+def read(text, count=2, columns=None):
+    found = table(text)
+    return [found.column(i).tolist() for i in found.pick(columns, count)]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+        return tmp_path / "t.csv"
+
+    return save
+
+
+NAMED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "excel utf-8": CLEAN.encode("utf-8-sig"),
+    "excel unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "excel in germany": ("Größe der Meßwerte;\n;\n" + GERMAN + ";\n;\n").encode("cp1252"),
+    "shift-jis": ("測定結果の一覧\n" + CLEAN).encode("shift_jis"),
+    "sep line": "sep=;\n" + GERMAN,
+    "tabs and decimal commas": GERMAN.replace(";", "\t"),
+    "spaces and decimal commas": GERMAN.replace(";", " "),
+    "quoted decimal commas": 'x,f\n1,0\n"1,5",4\n2,"8,25"\n"1200,5",-3\n',
+    "aligned by spaces": "   x     f\n   1     0\n 1.5     4\n   2  8.25\n1200.5  -3  \n",
+    "aligned by tabs": "x\t\tf\n1\t\t0\n1.5\t\t4\n2\t\t8.25\n1200.5\t-3\n",
+    "space after comma": CLEAN.replace(",", ", "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "title": "Run 5, measured in May\n\n" + CLEAN,
+    "title over spaces": "Table 1\n" + SPACED,
+    "metadata": "Exported,2024-05-01\nPoints,4\n\n" + CLEAN,
+    "long comment": "# it's a \"remark, 1, 2\n" * 500 + CLEAN,
+    "comments and gaps": CLEAN.replace("4\n", "4  # peak\n\n   \n# 7,7\n"),
+    "header in a comment": "# " + SPACED,
+    "units row": "x,f\n(keV),1/s\n" + BODY,
+    "bare units row": "x,f\nkg,m\n" + BODY,
+    "group row": "Beam,Detector\n" + CLEAN,
+    "title in greek": ("Ενέργεια\n\n" + CLEAN).encode("cp1253"),
+    "signs in cp1252": ("µ °\n" + CLEAN).encode("cp1252"),
+    "full-width": CLEAN.replace("8.25", "８．２５"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "markdown": "| x | f |\n|---|--:|\n| 1 | 0 |\n| 1.5 | 4 |\n| 2 | 8.25 |\n| 1200.5 | -3 |\n",
+    "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
+    "thousands points": GERMAN.replace("1200", "1.200"),
+    "thousands spaces": GERMAN.replace("1200", "1\u202f200"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "fortran": SPACED.replace("8.25", "0.825D+01"),
+    "remarks": 'x,f,note\n1,0,"a, b"\n1.5,4\n2,8.25,"two\nlines"\n1200.5,-3,it\'s; fine\n',
+    "pandas index": ",x,f\n0,1,0\n1,1.5,4\n2,2,8.25\n3,1200.5,-3\n",
+    "r write.csv": '"","x","f"\n"1",1,0\n"2",1.5,4\n"3",2,8.25\n"4",1200.5,-3\n',
+    "r write.table": '"x" "f"\n"1" 1 0\n"2" 1.5 4\n"3" 2 8.25\n"4" 1200.5 -3\n',
+}
+OTHERWISE_NAMED = {
+    "no header": BODY,
+    "names that start with a digit": "2theta,counts\n" + BODY,
+    "title only": "Spectrum of run 5\n" + BODY.replace(",", " "),
+    "pandas without names": ",0,1\n0,1,0\n1,1.5,4\n2,2,8.25\n3,1200.5,-3\n",
+}
+
+
+@pytest.mark.parametrize("form", NAMED | OTHERWISE_NAMED)
+def test_every_form_gives_the_clean_result(form):
+    text = (NAMED | OTHERWISE_NAMED)[form]
+    assert read(text) == VALUES
+    if form in NAMED:
+        assert read(text, columns=["F", "x"]) == VALUES[::-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5\n2\n-3.25\n",
+        "my draws\n1.5\n2\n-3.25\n",
+        "Run 7\n\nSample 1\n1.5\n2\n-3.25\n",
+        "sep=,\nx\n1.5\n2\n-3.25\n",
+        "Wert\n1,5\n2\n-3,25\n",
+        "1,50\n2,00\n-3,25\n",
+        '"1,5"\n2\n"-3,25"\n',
+        ",0\n0,1.5\n1,2.0\n2,-3.25\n",
+        '"x"\n"1" 1.5\n"2" 2\n"3" -3.25\n',
+        "  1.5\n  2\n -3.25\n",
+    ],
+)
+def test_one_column(text):
+    assert read(text, 1) == [[1.5, 2, -3.25]]
+
+
+@pytest.mark.parametrize("bad", ["", "NA", "nan", "inf", "#N/A", "#DIV/0!", "?", "<0.1", "about 5", "5 kg", "1e999"])
+@pytest.mark.parametrize("header", ["x,f\n", ""])
+@pytest.mark.parametrize("row", [0, 2, 300])
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_bad_cell_names_its_line(bad, header, row, column):
+    rows = [[f"{i}.5", "1"] for i in range(301)]
+    rows[row][column] = bad
+    with pytest.raises(BadInput, match=rf"line {row + 1 + bool(header)}\b"):
+        read(header + "\n".join(map(",".join, rows)))
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "says"),
+    [
+        ("", 1, "empty"),
+        ("x,f\n", 2, "no rows of numbers"),
+        (b"PK\x03\x04\x14\x00", 2, "workbook"),
+        ("1,5\n2,25\n3,5\n", 1, "decimal comma"),
+        ("Wert\n1,5\n2,25\n3,5\n", 2, "one column"),
+        ("x,f\n1,5,2,5\n2,5,3,5\n", 2, "line 1 has 2 cells"),
+        ("x,f\n1,2\n1,200.5,3\n4,5\n", 2, "line 3 has 3 cells"),
+        ('x,f\n"1,200",2\n"2,500",3\n', 2, "line 2: 1,200 could be 1.2 or 1200"),
+        ("x;f\n1.200;2,5\n2.500;3\n", 2, "line 2: 1.200 could be"),
+        ("x;f\n1.200;2\n2.500;3\n", 2, "line 2: 1.200 could be"),
+        ("x;f\n1,5;2\n2.5;3\n", 2, "line 3.*decimal mark"),
+        ("x f g\n1 2 3\n4 6\n7 8 9\n", 2, "3 columns"),
+        ("x f\n1 2\n4\n7 8\n", 2, "line 3 has 1 cell"),
+        ("x f\nabout 1 2\n4 5\n7 8\n", 2, "line 2"),
+        ("x,f\nNA,NA\n1,2\n3,4\n", 2, "line 2"),
+        ("x\nerror\n1.5\n2\n", 1, "line 2"),
+        ("x,f\nfailed,\n1,2\n3,4\n", 2, "line 2"),
+        ("a\tb\tc\n1\t\t3\n4\t5\n", 2, "3 columns"),
+        ("1,234.5\n2,500.25\n", 1, "thousands separator"),
+        ("x\nabout 5\n1.5\n2\n", 1, "line 2"),
+        ('x\n1.5\n""\n2\n', 1, "line 3.*empty"),
+        ("x\n1.5\n#N/A\n2\n", 1, "line 3"),
+        ("x,2020\n1,2\n3,4\n5,6\n", 2, "line 1 could be a header"),
+        ("0\n0.5\n0.25\n0.75\n", 1, "line 1 could be a header"),
+        ("x,f\n1,2\n3,4\nx,f\n5,6\n", 2, "line 4"),
+        ('x,f,note\n1,2,"a\n3,4,b\n', 2, "line 2 cannot be split"),
+        ("x,f,error\n1,2,3\n4,5,6\n", 2, r"x, f, error(.|\n)*--columns"),
+        ("x,f,error\n1,,3\n4,,6\n", 2, "--columns"),
+        (",f,error\n0.5,2,3\n1.5,5,6\n", 2, "--columns"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_refused(text, count, says):
+    with pytest.raises(BadInput, match=says):
+        read(text, count)
+
+
+@pytest.mark.parametrize("footer", ["Total,10", ",10", "Mean:,2.5"])
+def test_totals_are_noticed_when_their_label_is_in_an_unused_column(footer):
+    text = "name,y\na,1\nb,2\nc,3\nd,4\n"
+    assert read(text, 1, ["y"]) == [[1, 2, 3, 4]]
+    with pytest.raises(BadInput, match=r"line 6.*totals"):
+        read(text + footer, 1, ["y"])
+
+
+@pytest.mark.parametrize("rows", ["1,234.5\n999\n12,500", "1 234,5\n999\n12 500"])
+def test_one_name_settles_thousands_separators(rows):
+    assert read(f"value\n{rows}", 1) == [[1234.5, 999, 12500]]
+
+
+def test_other_columns_settle_a_decimal_comma():
+    assert read("x;f\n1,200;0,5\n2,500;3\n") == [[1.2, 2.5], [0.5, 3]]
+
+
+def test_data_columns_get_usable_names_and_the_unused_may_hold_anything(saved):
+    data = DataColumns(saved("who,dose (mg),y\nAnn,1,NA\nBob,2,3\n"))
+    assert data.select(["dose_mg", "a"])["dose_mg"].tolist() == [1, 2]
+
+
+def test_half_of_what_may_be_one_number_is_not_data(saved):
+    data = DataColumns(saved("1,5\n2,25\n"))
+    assert data.select(["column1", "column2"])["column2"].tolist() == [5, 25]
+    with pytest.raises(BadInput, match="decimal comma"):
+        data.select(["column1"])
+
+
+def test_points_in_any_order_are_joined_by_straight_lines(saved):
+    density = make_density(table=saved("t,f\n3,0\n1,0\n2,8\n"))
+    assert density.names == ("t",)
+    assert np.exp(density.log_at(np.array([1.25, 2, 2.5]))) == pytest.approx([2, 8, 4])
+
+
+def test_swapped_columns_are_queried(saved):
+    path = saved("flux,energy\n0,1\n4,2\n8,3\n5,4\n1,5\n")
+    with pytest.raises(BadInput, match="--columns 2,1"):
+        read_points(path, None, False)
+    assert read_points(path, [2, 1], False)[0] == "energy"
+
+
+def test_standard_input_and_the_size_limit(monkeypatch, saved, tmp_path):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert read_table("-").column(1).tolist() == VALUES[1]
+    with pytest.raises(BadInput, match="cannot read"):
+        read_table(tmp_path)
+    monkeypatch.setattr(tables, "MOST_BYTES", 10)
+    with pytest.raises(BadInput, match="limit"):
+        read_table(saved(CLEAN))
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    rows=st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1, max_size=12),
+    style=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,", ",,"]),
+    title=st.sampled_from(["", "Measured values\n\n", "# 1, 2; 3\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_what_is_written_is_read_back_exactly(rows, style, title, quoting, end, encoding):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=style[0], quoting=quoting, lineterminator=end)
+    writer.writerows([("x", "f"), *([f"{x:.17e}".replace(".", style[1]) for x in row] for row in rows)])
+    assert read((title + text.getvalue()).encode(encoding)) == [list(column) for column in zip(*rows, strict=True)]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.text('012.,;\t "\n\n#x-|e', max_size=40) | st.binary(max_size=20), st.sampled_from([1, 2]))
+def test_any_file_gives_finite_numbers_or_a_refusal(text, count):
+    try:
+        columns = read(text, count)
+    except BadInput:
+        return
+    assert np.isfinite(columns).all()
+
+
+@pytest.mark.parametrize("header", ["x,f", "E (keV),φ"])
+def test_short_utf_8_is_not_taken_for_a_code_page(tmp_path, header):
+    path = tmp_path / "short.csv"
+    path.write_text(f"{header}\n−1,2\n0.5,1\n1.5,2\n", encoding="utf-8")
+    table = read_table(path)
+    assert table.names == header.split(",")
+    assert table.column(0).tolist() == [-1, 0.5, 1.5]
+
+
+def test_rows_that_look_like_a_comment_or_a_header_are_not_dropped(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("item,y\npen,1\n#2 pencil,100\n#3,7\nink,2\n")
+    assert read_table(path).column(1).tolist() == [1, 100, 2]
+    path.write_text("name,a,b\nann,failed,failed\nbob,1,2\ncy,3,4\n")
+    with pytest.raises(BadInput, match="line 2"):
+        read_table(path).column(1)
