@@ -103,6 +103,9 @@ formula_options = _together(
     param_option,
     click.option("--vars", metavar="X,Y", help="The variables, in column order. Needed only for several."),
     click.option("--data", type=FILE, metavar="FILE", help="Columns for use inside sum(...) and prod(...)."),
+    click.option("--skip", type=click.IntRange(0), metavar="N", help="Ignore the first N lines of the table or data."),
+    click.option("--delimiter", metavar="C", help="What separates its cells: one character, tab or space."),
+    click.option("--encoding", metavar="NAME", help="Its encoding, such as cp1250 or shift_jis."),
 )
 table_options = _together(
     click.option("--table", type=FILE, metavar="FILE", help="Points (x, f) joined by straight lines, for a formula."),
@@ -139,6 +142,7 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
     """The keywords of the Python API that say which density."""
     keys = ("density", "log_density", "table", "columns", "domain", "params", "vars", "data", "discrete")
     request = {key: options[key] for key in keys if options.get(key)}
+    request |= {key: options[key] for key in ("skip", "delimiter", "encoding") if options.get(key) is not None}
     if list(input_files(options).values()).count("-") > 1:
         raise BadInput("only one input can come from standard input.")
     for key in ("density", "log_density"):

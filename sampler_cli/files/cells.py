@@ -9,6 +9,7 @@ import numpy as np
 from sampler_cli.arrays import Array
 
 MARKS = ".,"
+TRUTH = {"true": 1.0, "false": 0.0}
 CELLS_AT_ONCE = 4096  # one unusual cell sends only so many down the slow way
 SPREADSHEET_ERROR = r"#(?:N/?A|NV|[A-Z/0]+[!?])"
 

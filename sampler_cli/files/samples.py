@@ -8,16 +8,17 @@ import numpy as np
 
 from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
+from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.tables import Source, Table, pick_columns, read_bytes, reading
 
 
-def read_samples(source: Source, columns: Sequence[str | int] | None) -> Array:
+def read_samples(source: Source, columns: Sequence[str | int] | None, hints: Hints = NO_HINTS) -> Array:
     """The content says which format it is, since a pipe has no suffix."""
     with reading(source):
         raw = read_bytes(source)
         if raw.startswith(np.lib.format.MAGIC_PREFIX):
             return column_of(_npy(raw), columns)
-    table = Table(raw, source)
+    table = Table(raw, source, hints)
     return table.column(*table.pick(columns, 1))
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files import cells
+from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.layout import counts_rows, find_layout, lines_of, split_rows, uncommented
 
 MOST_BYTES = 256 * 2**20  # ten million draws with all their digits fit
@@ -63,11 +64,11 @@ def read_bytes(source: Source) -> bytes:
     return raw
 
 
-def read_table(source: Source) -> "Table":
+def read_table(source: Source, hints: Hints = NO_HINTS) -> "Table":
     """From a path, or from standard input for "-"."""
     with reading(source):
         raw = read_bytes(source)
-    return Table(raw, source)
+    return Table(raw, source, hints)
 
 
 def decode(raw: bytes, encodings: list[str] = ENCODINGS) -> str:
@@ -91,7 +92,7 @@ def decode(raw: bytes, encodings: list[str] = ENCODINGS) -> str:
 class Table:
     """Columns are read when they are asked for, so those that are not used may hold anything."""
 
-    def __init__(self, raw: bytes, source: Source) -> None:
+    def __init__(self, raw: bytes, source: Source, hints: Hints = NO_HINTS) -> None:
         self.source = source
         with reading(source):
             self._text = decode(raw)
@@ -105,10 +106,25 @@ class Table:
             return np.ascontiguousarray(values)
         with reading(self.source):
             lines, texts = self._cells(index)
+            if all(text.strip().lower() in cells.TRUTH for text in texts):
+                return np.array([cells.TRUTH[text.strip().lower()] for text in texts])
             values = cells.numbers(texts, self._decimal_mark(lines, texts))
             if (i := first_true(~np.isfinite(values))) is not None:
                 raise BadInput(f"line {lines[i]}, column '{self.names[index][:40]}': {_fault(texts[i])}")
         return values
+
+    @cached_property
+    def rows(self) -> int:
+        with reading(self.source):
+            return len(next(iter(self._plain_columns.values())) if self._plain_columns else self._cells(0)[0])
+
+    def labels(self, index: int) -> list[str]:
+        with reading(self.source):
+            lines, texts = self._cells(index)
+            labels = [text.strip() for text in texts]
+            if "" in labels:
+                raise BadInput(f"line {lines[labels.index('')]}, column '{self.names[index][:40]}': {_fault('')}")
+        return labels
 
     def pick(self, columns: Sequence[str | int] | None, count: int) -> list[int]:
         """The indices of `count` columns: those given by name or number, or else the only ones that can be meant."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
+from sampler_cli.files.hints import NO_HINTS, Hints, hints_in
 from sampler_cli.formula.parse import Formula, parse
 from sampler_cli.formula.syntax import show
 from sampler_cli.formula.tokens import is_name, plain_name
@@ -39,6 +40,9 @@ class DensityOptions(TypedDict, total=False):
     vars: str | Sequence[str] | None
     data: "Path | Mapping[str, ArrayLike] | None"
     discrete: bool
+    skip: int | None
+    delimiter: str | None
+    encoding: str | None
 
 
 def make_density(density: "str | Density | None" = None, **options: Unpack[DensityOptions]) -> Density:
@@ -53,6 +57,9 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
         raise BadInput('give exactly one of --density, --log-density and --table.\nTry --density "exp(-x**2/2)"')
     if table is None and options.get("columns"):
         raise BadInput("--columns picks from a --table, and there is none.")
+    hints = hints_in(options)
+    if hints != NO_HINTS and not any(isinstance(file, str | os.PathLike) for file in (table, options.get("data"))):
+        raise BadInput("--skip, --delimiter and --encoding say how to read a file, and there is none.")
     params = read_params(options.get("params"))
     given = options.get("vars") or ()
     names = [_name(name, "--vars") for name in (given.split(",") if isinstance(given, str) else given)]
@@ -63,13 +70,13 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
 
         if params or options.get("data") is not None or len(names) > 1:
             raise BadInput("a --table has one variable, and takes no --param or --data.")
-        name, x, f = read_points(table, options.get("columns"), discrete)
+        name, x, f = read_points(table, options.get("columns"), discrete, hints)
         name = names[0] if names else name
         return _from_table(name, x, f, _assign_domain(ranges, [name], params)[name], discrete)
     source = log_density if density is None else density
     if not isinstance(source, str):
         raise BadInput('a density is a formula in text, such as "exp(-x**2/2)": bounds are proven from its parts.')
-    formula, columns, rows, headers = _parse_with_data(source, [*params, *names], options.get("data"))
+    formula, columns, rows, headers = _parse_with_data(source, [*params, *names], options.get("data"), hints)
     try:
         names = _variables(formula, names, params, columns, [name for name, _ in ranges if name])
     except BadInput as error:
@@ -174,14 +181,14 @@ def reject_unused(given: Params, formulas: Sequence[Formula], ends: Iterable[obj
 
 
 def _parse_with_data(
-    source: str, declared: list[str], data: "Path | Mapping[str, ArrayLike] | None"
+    source: str, declared: list[str], data: "Path | Mapping[str, ArrayLike] | None", hints: Hints
 ) -> tuple[Formula, dict[str, Array], int, list[str]]:
     """The formula, the columns of the data that it uses, the number of rows, and all the columns' names."""
     if data is None:
         return parse(source, declared), {}, 0, []
-    from sampler_cli.model.table import DataColumns
+    from sampler_cli.model.data import DataColumns
 
-    available = DataColumns(data)
+    available = DataColumns(data, hints)
     formula = parse(source, [*declared, *available.names])
     columns = available.select(formula.names)
     if not columns:

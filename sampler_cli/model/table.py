@@ -1,18 +1,19 @@
-"""Densities and data that come as numbers: points joined by straight lines, weights, and columns."""
+"""Densities that come as numbers: points joined by straight lines, and weights."""
 
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sampler_cli.arrays import EPS, Array, first_true
 from sampler_cli.errors import BadInput
-from sampler_cli.files.tables import read_table, reading
-from sampler_cli.formula.tokens import is_name, plain_name
+from sampler_cli.files.hints import NO_HINTS, Hints
+from sampler_cli.files.tables import read_table
 from sampler_cli.functions import forms
+from sampler_cli.model.data import usable_name
 from sampler_cli.model.density import Density
 from sampler_cli.program import interval, tree
 from sampler_cli.program.interval import Interval
@@ -33,40 +34,15 @@ def as_column(values: Any, what: str) -> Array:
     return column
 
 
-class DataColumns:
-    """The columns of a file or a mapping, under the names that a formula can use: `dose (mg)` is dose_mg."""
-
-    def __init__(self, data: Any) -> None:
-        self._table = read_table(data) if isinstance(data, str | os.PathLike) else None
-        self._data: Mapping[str, Any] = data
-        self._headers = list(self._table.names if self._table else data)
-        self.names = [_usable(str(header), i) for i, header in enumerate(self._headers)]
-
-    def select(self, wanted: Sequence[str]) -> dict[str, Array]:
-        """The columns whose names are among those wanted."""
-        used = {name: self.names.index(name) for name in wanted if name in self.names}
-        for name in used:
-            if self.names.count(name) > 1:
-                raise BadInput(f"the data has two columns called '{name}'. Rename one.")
-        if self._table is None:
-            return {name: as_column(self._data[self._headers[i]], f"'{name}'") for name, i in used.items()}
-        with reading(self._table.source):
-            self._table.reject_half_numbers(list(used.values()))
-        return {name: self._table.column(i) for name, i in used.items()}
-
-
-def _usable(header: str, index: int) -> str:
-    name = plain_name("_".join("".join(c if c.isalnum() or c == "_" else " " for c in header).split()))
-    return name if is_name(name) else f"column{index + 1}"
-
-
-def read_points(source: Any, columns: Sequence[str | int] | None, discrete: bool) -> tuple[str, Array, Array]:
+def read_points(
+    source: Any, columns: Sequence[str | int] | None, discrete: bool, hints: Hints = NO_HINTS
+) -> tuple[str, Array, Array]:
     """The name of the variable, its values in order, and the density or weight at each."""
     if isinstance(source, str | os.PathLike):
-        table = read_table(source)
+        table = read_table(source, hints)
         picked = table.pick(columns, 2)
         x, f = map(table.column, picked)
-        name = re.sub(r"^column\d+$", "x", _usable(table.names[picked[0]], 0))
+        name = re.sub(r"^column\d+$", "x", usable_name(table.names[picked[0]], 0))
         if not columns and _looks_swapped(x, f, [table.names[i] for i in picked], discrete):
             first, second = (i + 1 for i in picked)
             raise BadInput(

@@ -13,7 +13,8 @@ from sampler_cli import BadInput
 from sampler_cli.files import tables
 from sampler_cli.files.tables import Table, read_table
 from sampler_cli.model import make_density
-from sampler_cli.model.table import DataColumns, read_points
+from sampler_cli.model.data import DataColumns
+from sampler_cli.model.table import read_points
 
 CLEAN = "x,f\n1,0\n1.5,4\n2,8.25\n1200.5,-3\n"
 VALUES = [[1, 1.5, 2, 1200.5], [0, 4, 8.25, -3]]

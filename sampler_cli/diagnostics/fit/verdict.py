@@ -15,6 +15,7 @@ from sampler_cli.diagnostics.fit.rounding import Rounding, find_rounding
 from sampler_cli.diagnostics.fit.tally import Tally
 from sampler_cli.diagnostics.fit.wording import draws_text
 from sampler_cli.errors import BadInput, Declined
+from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.samples import column_of, read_samples
 from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.survey.distribution import Distribution
@@ -84,9 +85,12 @@ def check(
     if sum(isinstance(source, str) and source == "-" for source in (samples, *options.values())) > 1:
         raise BadInput("only one file can come from standard input.\nGive the other by its name.")
     columns, options["columns"] = _share_columns(options.get("columns"), options.get("table") is not None)
+    hints = NO_HINTS
+    if not any(isinstance(options.get(key), str | os.PathLike) for key in ("table", "data")):  # else they are for that
+        hints = Hints(options.pop("skip", None), options.pop("delimiter", None), options.pop("encoding", None))
     distribution = Distribution(make_density(density, **options))
     if isinstance(samples, str | os.PathLike):
-        return judge(read_samples(samples, columns), distribution, alpha)
+        return judge(read_samples(samples, columns, hints), distribution, alpha)
     try:
         array = (
             np.ma.filled(samples.astype(float), np.nan)
