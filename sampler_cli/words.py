@@ -65,4 +65,6 @@ def support_text(name: str, support: Sequence[tuple[float, float]], discrete: bo
         else stretch_text(name, lo, hi)
         for lo, hi in support[:LISTED]
     ]
-    return f"{name} = " * discrete + ", ".join(texts) + ", ..." * (len(support) > LISTED)
+    if len(support) > LISTED:
+        texts.append("...")
+    return f"{name} = {', '.join(texts)}" if discrete else ", ".join(texts)

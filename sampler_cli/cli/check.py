@@ -1,4 +1,3 @@
-import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -7,6 +6,7 @@ from sampler_cli.cli.facts import density_lines
 from sampler_cli.cli.options import FILE, Command, density_request, formula_options, plot_option, table_options
 from sampler_cli.cli.run import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
+from sampler_cli.files.destination import print_text
 from sampler_cli.words import number_text
 
 if TYPE_CHECKING:
@@ -41,10 +41,10 @@ def check(file: str, **options: Any) -> int:
                 from sampler_cli.plots.fit import plot_fit
 
                 plot_fit(plot, kind, verdict)
-        text = (
-            json_bytes(verdict.as_dict()) if options["json"] else _text(verdict).encode(sys.stdout.encoding, "replace")
-        )
-        outputs.file("output").write(text)
+        if options["json"]:
+            outputs.file("output").write(json_bytes(verdict.as_dict()))
+        else:
+            print_text(_text(verdict))
     return 0 if verdict.fits else 1
 
 

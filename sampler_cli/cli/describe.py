@@ -8,6 +8,7 @@ from sampler_cli.cli.facts import bounds_line, density_lines
 from sampler_cli.cli.options import Command, density_request, formula_options, plot_option, table_options
 from sampler_cli.cli.run import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
+from sampler_cli.files.destination import print_text
 from sampler_cli.words import LISTED, exp_text, number_text
 
 if TYPE_CHECKING:
@@ -43,8 +44,10 @@ def describe(**options: Any) -> None:
                 from sampler_cli.plots.histogram import histogram_for, plot_histogram
 
                 plot_histogram(file, kind, histogram_for(found.distribution, 10**6), found.distribution)
-        text = json_bytes(found.as_dict()) if options["json"] else _text(found).encode(sys.stdout.encoding, "replace")
-        outputs.file("output").write(text)
+        if options["json"]:
+            outputs.file("output").write(json_bytes(found.as_dict()))
+        else:
+            print_text(_text(found))
 
 
 def _text(found: "Description") -> str:
@@ -55,18 +58,17 @@ def _text(found: "Description") -> str:
     offset = abs(quartiles[0]) / (quartiles[1] - quartiles[0]) if quartiles[1] > quartiles[0] else 0.0
     places = min(17, digits + int(math.log10(1 + offset)))
     modes = ", ".join(number_text(x, places) for x in found.modes[: 2 * LISTED])
-    more = f", ... ({len(found.modes)} in all)" * (len(found.modes) > 2 * LISTED)
+    if len(found.modes) > 2 * LISTED:
+        modes += f", ... ({len(found.modes)} in all)"
+    rough_moments = found.moment_error > max(1e-9, 2 * error)
     lines = [
         *density_lines(survey),
         ("C", f"{exp_text(found.log_normalizer, digits)} (relative error {number_text(error, 1)})"),
         ("log C", number_text(found.log_normalizer, min(17, digits + int(math.log10(1 + abs(found.log_normalizer)))))),
-        ("mode" + "s" * (len(found.modes) > 1), modes + more or "none: the top is flat"),
+        ("modes" if len(found.modes) > 1 else "mode", modes or "none: the top is flat"),
         ("mean", "does not exist" if found.mean is None else number_text(found.mean, places)),
         ("sd", "does not exist" if found.sd is None else number_text(found.sd, digits)),
-        (
-            "moments",
-            f"relative error {number_text(found.moment_error, 1)}" * (found.moment_error > max(1e-9, 2 * error)),
-        ),
+        ("moments", f"relative error {number_text(found.moment_error, 1)}" if rough_moments else ""),
         *((f"{100 * q['p']:.10g}%", number_text(q["x"], places)) for q in found.quantiles),
         ("quantiles", f"within {number_text(found.quantile_error, 1)} in probability"),
         bounds_line(survey),

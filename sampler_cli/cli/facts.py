@@ -24,7 +24,9 @@ def density_lines(survey: "Survey") -> list[tuple[str, str]]:
 def bounds_line(survey: "Survey") -> tuple[str, str]:
     """What is proven, and what is only estimated."""
     estimates = sorted(survey.estimates, key=lambda estimate: -estimate.share)
-    places = [estimate.where for estimate in estimates[:LISTED]] + ["and more"] * (len(estimates) > LISTED)
+    places = [estimate.where for estimate in estimates[:LISTED]]
+    if len(estimates) > LISTED:
+        places.append("and more")
     share = math.fsum(estimate.share for estimate in estimates)
     if not estimates:
         return "bounds", "proven"

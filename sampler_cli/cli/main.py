@@ -12,11 +12,15 @@ import click
 
 from sampler_cli import __version__
 from sampler_cli.errors import SamplerError
+from sampler_cli.files.destination import ClosedPipe, is_closed_pipe
 
 COMMANDS = ("rou", "box-muller", "metropolis", "invert", "transform", "describe", "check", "formulas")
 # We run our own threads. Some values of these also crash the libraries as they load.
 _ONE_THREAD = ("NUMEXPR_MAX_THREADS", "NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _MATPLOTLIB_SETTINGS = ("MPLBACKEND", "MATPLOTLIBRC")
+# What a shell reports of a process that SIGPIPE ended.
+_CLOSED_PIPE_STATUS = 141
+_KEPT_BY_MALLOC = 3 * 2**22
 
 
 class _Commands(click.Group):
@@ -58,14 +62,23 @@ def main() -> NoReturn:
         if number and (name == "SIGPIPE" or signal.getsignal(number) != signal.SIG_IGN):
             signal.signal(number, _stop)
     gc.set_threshold(500_000)  # imports make many objects and no garbage
+    # Freeing one large block teaches glibc's malloc to keep that much for reuse, which spares scratch arrays their
+    # page faults. The block is never touched, so it is free.
+    bytes(_KEPT_BY_MALLOC)
     try:
         status = _run()
     except Stopped as stopped:
-        signal.signal(stopped.args[0], signal.SIG_DFL)
-        os.kill(os.getpid(), stopped.args[0])  # so that the shell or make sees why
-        status = 128 + stopped.args[0]
+        status = _end_by_signal(stopped.args[0])
     gc.freeze()  # nor is there any to collect on the way out
     sys.exit(status)
+
+
+def _end_by_signal(number: int) -> int:
+    """So that the shell or make sees why. On Windows that would give the signal's number as a status: 2 for Ctrl-C."""
+    if sys.platform != "win32":
+        signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+    return 128 + number
 
 
 def _run() -> int:
@@ -80,7 +93,11 @@ def _run() -> int:
         return _fail(str(error), error.status)
     except MemoryError:
         return _fail("there is not enough memory for this request.\nTry a smaller table, or fewer --jobs.", 3)
+    except ClosedPipe:
+        return _CLOSED_PIPE_STATUS
     except OSError as error:
+        if error.filename is None and is_closed_pipe(error, 1):  # of help, which click writes
+            return _CLOSED_PIPE_STATUS
         return _fail(f"{error.filename or 'input or output failed'}: {error.strerror}.", 2)
 
 

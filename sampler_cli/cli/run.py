@@ -1,5 +1,6 @@
 """One run of a sampling command: its destinations, the stream of draws, and the summary and report."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,8 +21,12 @@ if TYPE_CHECKING:
     from sampler_cli.methods.independent import IndependentSampler
     from sampler_cli.survey.distribution import Distribution
 
-# Suffixes that promise a format which we do not write.
-_OTHER_FORMATS = "bz2 feather gz h5 hdf5 json mat npz parquet pdf pkl png rds svg tsv xls xlsx xz zip zst"
+# A suffix that is a short word promises a format, unlike those of part.1, sd0.5_a or mktemp's tmp.Xq3vT0b9Lk.
+_FORMAT_NAME = re.compile(r"[a-z][a-z0-9]{0,8}|7z")
+# Those that CSV text keeps: they promise plain text, or nothing.
+_PLAIN_SUFFIXES = (
+    "asc ascii bak csv dat data draws log new old out output part partial sample samples temp text tmp txt"
+)
 _PLOTS = ("plot", "plot_region", "plot_chain")
 
 
@@ -47,7 +52,7 @@ class Outputs:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of missing glyphs and tight layouts, which the user cannot mend
                 yield self.file(key), suffix_of(self.options[key])
-        except (SamplerError, BrokenPipeError):
+        except SamplerError:
             raise
         except Exception as error:
             raise Declined(f"{_flag(key)} could not be drawn: {error}\nTry again without it.") from None
@@ -150,10 +155,12 @@ class Run:
 
 def _format(options: dict[str, Any]) -> str:
     suffix = suffix_of(options["output"])
-    if not options["format"] and suffix in _OTHER_FORMATS.split():
-        mend = "--plot FILE" if suffix in PLOT_KINDS else "a name that ends in .csv or .npy, or give --format"
+    if options["format"] or suffix == "npy":
+        return str(options["format"] or suffix)
+    if _FORMAT_NAME.fullmatch(suffix) and suffix not in _PLAIN_SUFFIXES.split():
+        mend = "--plot FILE" if suffix in PLOT_KINDS else "a name that ends in .csv or .npy, or give --format csv"
         raise BadInput(f"draws are written as CSV or NPY, not as .{suffix}.\nTry {mend}")
-    return str(options["format"] or ("npy" if suffix == "npy" else "csv"))
+    return "csv"
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
@@ -22,16 +23,36 @@ def _descriptor(path: str) -> int | None:
     return int(match[1]) if match else _STANDARD.get(path)
 
 
+class ClosedPipe(BaseException):
+    """The reader has gone, as after `| head`. That is no error, and click would make one of a BrokenPipeError."""
+
+
+def is_closed_pipe(error: OSError, descriptor: int) -> bool:
+    """Windows reports a closed pipe as an invalid argument."""
+    return error.errno == errno.EPIPE or (error.errno == errno.EINVAL and stat.S_ISFIFO(os.fstat(descriptor).st_mode))
+
+
 @contextmanager
-def _blamed_on(path: str) -> Iterator[None]:
+def _blamed_on(path: str, descriptor: int | None = None) -> Iterator[None]:
     try:
         yield
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if descriptor is not None and is_closed_pipe(error, descriptor):
+            raise ClosedPipe from None
         missing = error.errno == errno.ENOENT
         cause = "its folder does not exist" if missing else (error.strerror or str(error)).lower()
         raise BadInput(f"cannot write {'to standard output' if path == STDOUT else path}: {cause}.") from None
+
+
+def print_text(text: str) -> None:
+    """Text for people. Only `sys.stdout` knows how to put it on a Windows console; what it cannot encode becomes ?."""
+    with _blamed_on(STDOUT, _STANDARD[STDOUT]):
+        try:
+            sys.stdout.write(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
+            sys.stdout.flush()
+        except OSError:
+            sys.stdout.close()  # or Python would try again as it exits, and complain
+            raise
 
 
 class _Raw(io.FileIO):
@@ -40,7 +61,7 @@ class _Raw(io.FileIO):
     path = ""
 
     def write(self, data: Any, /) -> int:
-        with _blamed_on(self.path):
+        with _blamed_on(self.path, self.fileno()):
             while (written := super().write(data)) is None:  # someone made the pipe non-blocking
                 import select
 
@@ -63,18 +84,19 @@ class _Destination:
                 raw = self._open_temporary()
         raw.path = self.path
         self.file = io.BufferedWriter(raw)
+        if self.temporary and os.path.exists(self.target):
+            with _blamed_on(self.path):
+                os.chmod(self.temporary, stat.S_IMODE(os.stat(self.target).st_mode))
         return self.file
 
     def _open_temporary(self) -> _Raw:
-        exists = os.path.exists(self.target)
-        if exists and not os.access(self.target, os.W_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if os.path.exists(self.target):
+            if not os.access(self.target, os.W_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            os.rename(self.target, self.target)  # changes nothing, but fails on Windows while another program holds it
         folder, name = os.path.split(self.target)
         self.temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(4).hex()}.tmp")
-        raw = _Raw(self.temporary, "x")
-        if exists:
-            os.chmod(self.temporary, stat.S_IMODE(os.stat(self.target).st_mode))
-        return raw
+        return _Raw(self.temporary, "x")
 
     def close(self) -> None:
         with _blamed_on(self.path):
@@ -87,11 +109,11 @@ class _Destination:
                 os.replace(self.temporary, self.target)
 
     def discard(self) -> None:
-        with suppress(OSError):
-            os.unlink(self.temporary)
         if self.file:
             with suppress(OSError):
                 self.file.raw.close()  # without flushing: the reader may have gone, or be stuck
+        with suppress(OSError):
+            os.unlink(self.temporary)  # Windows cannot delete a file that is still open
 
 
 def _identity(path: str, is_output: bool) -> object:

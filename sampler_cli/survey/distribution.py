@@ -154,6 +154,7 @@ class Distribution:
         )
 
     @property
+    @np.errstate(all="ignore")
     def moment_error(self) -> float:
         """Relative to the spread. A moment can rest on a far tail that holds next to no mass."""
         order, (mean, sd), error = finite_moments(self.survey), self.moments, self.normalizer_error

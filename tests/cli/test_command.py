@@ -185,7 +185,7 @@ def test_shell_completion():
         (("-o", "/proc/version/a.csv"), "cannot write"),
         (("-o", "a.csv", "--report", "./a.csv"), "both name"),
         (("--report", "/dev/stdout"), "both name"),
-        (("-o", "a.parquet"), "CSV or NPY"),
+        (("-o", "t.root"), "CSV or NPY"),
         (("-o", "a.csv", "--plot", "a.jpg"), ".png"),
         (("-n", "1e15", "-o", "a.csv", "--plot", "missing/a.png"), "folder does not exist"),
     ],
