@@ -54,6 +54,16 @@ class Cursor:
         ahead = next((i, kind) for i, kind in enumerate(kinds) if kind in ("|", "end", *COMPARISONS))
         return ahead[1] == "|" and ahead[0] > 0
 
+    def bracketed(self) -> list[Token]:
+        """The tokens inside the brackets that open next, if any do."""
+        depth = 0
+        for i in range(self.position, len(self.tokens)):
+            kind = self.tokens[i].kind
+            depth += (kind in CLOSERS) - (kind in CLOSERS.values())
+            if depth <= 0 or kind == "end":
+                break
+        return self.tokens[self.position + 1 : i]
+
     def has_comma(self) -> bool:
         """Whether the brackets that open next hold more than one argument."""
         depth = 0

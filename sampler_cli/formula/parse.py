@@ -1,13 +1,14 @@
 """Tokens to a syntax tree, by precedence climbing. What has two readings is refused, showing both."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.calls import matched_call, unknown_function
 from sampler_cli.formula.cursor import CLOSERS, Cursor
+from sampler_cli.formula.statements import Statement, split
 from sampler_cli.formula.syntax import (
     AND,
     ATOM,
@@ -24,7 +25,7 @@ from sampler_cli.formula.syntax import (
     error_at,
     show,
 )
-from sampler_cli.formula.tokens import Token, is_name, plain_name, tokenize
+from sampler_cli.formula.tokens import Token
 from sampler_cli.functions import table
 
 LONGEST_FORMULA = 200_000  # characters
@@ -34,36 +35,72 @@ _STRENGTHS = {"if": CONDITIONAL, "?": CONDITIONAL, "or": OR, "&": AND, "+": SUM,
 _STRENGTHS |= dict.fromkeys(COMPARISONS, COMPARISON)
 _OPERANDS = ("number", "name", "constant", "√", *CLOSERS)
 _GLUED = re.compile(r"((?:a|arc)?(?:sin|cos|tan)h?|exp|ln|log|sqrt|abs)([xyzt])")
-_HEAD = re.compile(
-    r"""\s*(?: (?:\w+\s*(?:=|<-)\s*)? (?: (?:@|function)\s*\((?P<handle>[^()]*)\) | lambda\ (?P<lambda>[\w\s,]+): )
-             | \w+\s*(?:[(\[](?P<call>[\w\s,;|]*)[)\]]\s*)? (?::=|=(?!=)|∝) )""",
-    re.VERBOSE,
-)
+_TRUTHS = {"true": "1", "false": "0"}
+_STATISTICS = ("mean", "sd")
+# Functions whose names are at least as common for values.
+_ALSO_VALUES = ("gamma", "beta", *_STATISTICS)
 
 
 class Formula(NamedTuple):
     source: str
-    syntax: Syntax
+    syntax: Syntax  # of the last statement
     arguments: tuple[str, ...]  # named by a head such as f(x) =
+    definitions: tuple[tuple[str, Syntax], ...] = ()
+
+    def walk(self) -> Iterator[Syntax]:
+        """Every node of every statement, in order."""
+        for _, syntax in self.definitions:
+            yield from syntax.walk()
+        yield from self.syntax.walk()
 
     @property
     def names(self) -> list[str]:
-        """Those of values, in order of first use."""
-        return list(dict.fromkeys(node.text for node in self.syntax.walk() if node.kind == "name"))
+        """Those of values that it does not define, in order of first use."""
+        defined = dict(self.definitions)
+        used = (node.text for node in self.walk() if node.kind in ("name", "index"))
+        return [name for name in dict.fromkeys(used) if name not in defined]
+
+    @property
+    def text(self) -> str:
+        """All statements as they were understood."""
+        definitions = [f"{name} = {show(syntax)}" for name, syntax in self.definitions]
+        return "; ".join([*definitions, show(self.syntax)])
 
     def error(self, node: Syntax, message: str) -> BadInput:
         return error_at(self.source, node.start, node.end, message)
 
 
-def parse(source: str, declared: Collection[str] = ()) -> Formula:
-    """`declared` are the names known to be values, which decides whether `a(b)` is a product."""
+def parse(source: str, declared: Collection[str] = (), indexed: Collection[str] = ()) -> Formula:
+    """`declared` are the names known to be values, so that `a(b)` is a product. Only the `indexed` take `a[b]`."""
     if len(source) > LONGEST_FORMULA:
         raise BadInput(f"the formula has {len(source):,} characters, and the limit is {LONGEST_FORMULA:,}.")
-    head = _HEAD.match(source)
-    listed = re.split("[;|]", "".join(filter(None, head.groups())))[0].split(",") if head else []
-    arguments = tuple(plain_name(name.rstrip("_")) for name in map(str.strip, listed) if is_name(name))
-    tokens = [*tokenize(source, head.end() if head else 0), Token("end", "", len(source), len(source))]
-    return Formula(source, _Parser(source, tokens, {*declared, *arguments}).whole(), arguments)
+    statements = split(source, {*declared, *indexed})
+    defined = [statement.name for statement in statements[:-1]]
+    arguments = statements[-1].arguments or ()
+    tokens = [token for statement in statements for token in statement.tokens]
+    parser = _Parser(source, tokens, {*declared, *indexed, *arguments, *defined}, indexed)
+    trees = [parser.statement() for _ in statements]
+    _check_order(source, statements, trees)
+    return Formula(source, trees[-1], arguments, tuple(zip(defined, trees, strict=False)))
+
+
+def _check_order(source: str, statements: list[Statement], trees: list[Syntax]) -> None:
+    """A statement may use only the definitions before it."""
+    to_come = {statement.name for statement in statements if statement.arguments is None}
+    for statement, tree in zip(statements, trees, strict=True):
+        for node in tree.walk():
+            if node.kind != "name" or node.text not in to_come:
+                continue
+            if node.text != statement.name:
+                message = f"'{node.text}' is used before it is defined. Put its definition first, and the density last."
+            elif source.find("\n", tree.start, node.start) >= 0:
+                message = f"the definition of '{node.text}' runs on to this line, and uses itself. End it with ';'."
+            elif len(statements) > 1:
+                message = f"the definition of '{node.text}' uses itself. Give it a new name, or end it with ';'."
+            else:
+                continue  # alone, y = exp(-y) defines nothing
+            raise error_at(source, node.start, node.end, message)
+        to_come.discard(statement.name)
 
 
 @cache
@@ -75,9 +112,10 @@ def definition(name: str) -> Formula:
 
 
 class _Parser(Cursor):
-    def __init__(self, source: str, tokens: list[Token], declared: set[str]) -> None:
+    def __init__(self, source: str, tokens: list[Token], declared: set[str], indexed: Collection[str]) -> None:
         super().__init__(source, tokens)
         self.declared, self.depth = declared, 0
+        self.indexed = indexed
         self.inside_bars = False
         self.bare = {
             token.text
@@ -85,11 +123,12 @@ class _Parser(Cursor):
             if token.kind == "name" and tokens[i + 1].kind not in (*CLOSERS, "=") and not self._power_of_call(i)
         }
 
-    def whole(self) -> Syntax:
+    def statement(self) -> Syntax:
         if self.next.kind == "end":
             raise self.error(self.next, "the formula is empty.")
         syntax = self.expression()
         self.expect("end")
+        self.reject_loose_text(syntax)
         self.reject_unbracketed_test(syntax)
         level = [syntax]
         for _ in range(2 * DEEPEST_NESTING):  # a run of postfix signs nests without any bracket
@@ -97,6 +136,12 @@ class _Parser(Cursor):
         if level:
             raise self.too_deep(level[0])
         return syntax
+
+    def reject_loose_text(self, syntax: Syntax) -> None:
+        loose = [arg for node in syntax.walk() if node.kind not in ("==", "!=", "index") for arg in node.args]
+        for node in (syntax, *loose):
+            if node.kind == "text":
+                raise self.error(node, "text in quotes is a label, for use as in arm == 'new' or theta['A'].")
 
     def reject_unbracketed_test(self, syntax: Syntax) -> None:
         """As a whole formula, exp(-x)*x>0 is a test; but it was surely meant as a product with one."""
@@ -146,7 +191,7 @@ class _Parser(Cursor):
         return self.node("call", left.start, test, yes, self.expression(), text="where")
 
     def condition(self, node: Syntax) -> Syntax:
-        if not node.is_condition:
+        if not node.is_condition and node.kind not in ("name", "index"):
             raise self.error(node, "'and', 'or' and 'not' (&, |, ~) join comparisons, and this is not one.")
         return node
 
@@ -182,7 +227,10 @@ class _Parser(Cursor):
                 sign, factor = self.take(), self.signed()
                 factors.append(factor if sign.kind == "*" else self.node("inverse", sign.start, factor))
                 continue
-            if self.next.kind == "number" or "\n" in self.source[self.last.end : self.next.start]:
+            if "\n" in self.source[self.last.end : self.next.start]:
+                message = "an operator is missing before this. For a product, write '*'; to end a definition, ';'."
+                raise self.error(self.next, message)
+            if self.next.kind == "number":
                 raise self.error(self.next, "an operator is missing before this. For a product, write '*'.")
             factors.append(self.signed())
             if factors[-2].kind == "inverse":
@@ -239,7 +287,7 @@ class _Parser(Cursor):
 
     def atom(self) -> Syntax:
         token = self.take()
-        if token.kind in ("number", "constant"):
+        if token.kind in ("number", "constant", "text"):
             return self.node(token.kind, token.start, text=token.text)
         if token.kind == "name":
             return self.name(token)
@@ -263,7 +311,8 @@ class _Parser(Cursor):
     def _power_of_call(self, i: int) -> int:
         """The number of tokens in the exponent of sin^2(x) or sin²(x) at token i; else 0."""
         kinds = [token.kind for token in self.tokens[i + 1 : i + 6]]
-        if table.lookup(self.tokens[i].text) and self.tokens[i].text not in self.declared:
+        name = self.tokens[i].text
+        if table.lookup(name) and name not in self.declared and name.lower() not in _STATISTICS:
             for pattern in (["**", "number", "("], ["superscript", "(", "number", ")", "("]):
                 if kinds[: len(pattern)] == pattern:
                     return len(pattern) - 1
@@ -272,12 +321,20 @@ class _Parser(Cursor):
     def name(self, token: Token) -> Syntax:
         name, function = token.text, table.lookup(token.text)
         is_value = name in self.declared or name in self.bare or name in ("pi", "e")
+        if name.lower() in _TRUTHS and name not in self.declared:
+            return self.node("number", token.start, text=_TRUTHS[name.lower()])
+        if self.next.kind == "[" and name in self.indexed:
+            return self.index(token)
+        if self.looks_indexed(name, is_value):
+            raise self.error(token, self.not_indexed(name))
+        if function and is_value and function.name in _STATISTICS and not self.may_hold_column():
+            function = None
         if function and self._power_of_call(self.position - 1):
             self.take()
             exponent = self.atom()
             return self.node("**", token.start, self.call(token, function), exponent)
         if self.next.kind not in ("(", "["):
-            if function and name not in self.declared and name not in ("gamma", "beta") and self.at_operand():
+            if function and name not in self.declared and name.lower() not in _ALSO_VALUES and self.at_operand():
                 raise self.error(token, f"the argument of {name} needs parentheses: write {name}(...).")
             if name not in self.declared and (glued := _GLUED.fullmatch(name)):
                 message = f"'{name}' is ambiguous. Write {glued[1]}({glued[2]}), or declare it with --vars or --param."
@@ -291,12 +348,47 @@ class _Parser(Cursor):
             )
         if function and not (is_value and not self.has_comma()):
             return self.call(token, function)
-        inside = [t.kind for t in self.tokens[self.position + 1 : self.position + 3]]
-        if inside in (["number", ")"], ["number", "]"]):
-            raise self.error(token, f"indexing is not read. Give each variable its own name, such as {name}1.")
         if not is_value:
             raise self.error(token, unknown_function(name))
         return self.node("name", token.start, text=name)
+
+    def may_hold_column(self) -> bool:
+        """Whether the brackets that open next hold a name that mean() or sd() could run over."""
+        return any(token.kind == "name" and token.text in self.declared for token in self.bracketed())
+
+    def looks_indexed(self, name: str, is_value: bool) -> bool:
+        """Whether brackets follow that could pick an element: a[school], or MATLAB's x(1)."""
+        if self.next.kind not in ("(", "["):
+            return False
+        kinds = [token.kind for token in self.tokens[self.position + 1 : self.position + 3]]
+        is_function = table.lookup(name) is not None
+        if self.next.kind == "(":
+            if name in self.indexed:
+                return kinds[1:] == [")"]
+            return kinds == ["number", ")"] and not is_function
+        if is_value:
+            return name != "pi" or name in self.declared
+        return kinds[1:] == ["]"] and (name in _ALSO_VALUES or not is_function)
+
+    def not_indexed(self, name: str) -> str:
+        inside = self.bracketed()
+        typed = self.source[inside[0].start : inside[-1].end] if len(inside) == 1 else "..."
+        product = f"For a product, write {name}*({typed})."
+        if name in self.indexed:
+            return f"this is ambiguous. For an element, write {name}[{typed}]. {product}"
+        axis = typed if len(inside) == 1 and inside[0].kind == "name" else "N"
+        return f'this is ambiguous. For indexing, declare it with --vars "{name}[{axis}]". {product}'
+
+    def index(self, token: Token) -> Syntax:
+        opener = self.take()
+        key = self.take()
+        if key.kind not in ("number", "name", "text") or self.next.kind not in ("]", "end"):
+            name = token.text
+            examples = f"{name}[3], {name}[group] or {name}['A']"
+            raise self.error(key, f"an index is one number, column or quoted label, as in {examples}.")
+        element = self.node(key.kind, key.start, text=key.text)
+        self.expect("]", opener)
+        return self.node("index", token.start, element, text=token.text)
 
     def call(self, token: Token, function: table.Function) -> Syntax:
         opener = self.take()

@@ -11,16 +11,17 @@ SHOWN_WIDTH = 100
 # Binding strengths, shared by the parser and the printer.
 CONDITIONAL, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(10)
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_QUOTES = ("''", '""', "“”")
 
 
 class Syntax(NamedTuple):
-    """`kind` is number, name, constant, call, +, *, negate, inverse, **, &, |, ~ or a comparison."""
+    """`kind` is number, name, constant, text, index, call, +, *, negate, inverse, **, &, |, ~ or a comparison."""
 
     kind: str
     start: int
     end: int
     args: tuple["Syntax", ...] = ()
-    text: str = ""  # of a number, a name or a function
+    text: str = ""  # of a number, a name, a label, an indexed name or a function
 
     def walk(self) -> Iterator["Syntax"]:
         stack = [self]
@@ -36,6 +37,11 @@ class Syntax(NamedTuple):
 
 def error_at(source: str, start: int, end: int, message: str) -> BadInput:
     """An error that shows its place in the source."""
+    if "\n" in source.strip():
+        line_start = source.rfind("\n", 0, min(start, len(source.rstrip()))) + 1
+        source = source[line_start:].partition("\n")[0]
+        start = min(start - line_start, len(source))
+        end = min(end - line_start, len(source))
     first = max(0, start - SHOWN_WIDTH // 2) if len(source) > SHOWN_WIDTH else 0
     line = "".join(char if char.isprintable() else " " for char in source[first : first + SHOWN_WIDTH])
     marks = "^" * max(1, min(end, first + SHOWN_WIDTH) - start)
@@ -47,6 +53,11 @@ def show(node: Syntax, context: int = CONDITIONAL) -> str:
     kind, args, strength = node.kind, node.args, ATOM
     if kind == "call":
         text = f"{node.text}({', '.join([show(arg) for arg in args])})"
+    elif kind == "index":
+        text = f"{node.text}[{show(args[0])}]"
+    elif kind == "text":
+        quotes = next((pair for pair in _QUOTES if not set(pair) & set(node.text)), "‘’")
+        text = quotes[0] + node.text + quotes[1]
     elif kind == "+":
         rest = [f" - {show(a.args[0], PRODUCT)}" if a.kind == "negate" else f" + {show(a, PRODUCT)}" for a in args[1:]]
         text, strength = show(args[0], SUM) + "".join(rest), SUM

@@ -12,8 +12,11 @@ _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱˣᵏᵗᵃᵇ"
 _GREEK = "Α-Ωα-ωϑϕϖϱϵµ"
 # Each Greek letter is a name of its own, so that 2πσ is a product.
 _NAME = rf"[{_GREEK}](?:_[A-Za-z0-9]+|[0-9₀-₉]*)|(?![\d{_SUPERSCRIPTS}])[^\W{_GREEK}{_SUPERSCRIPTS}½¼¾⅓⅔]+"
+BLANK = r"[\s\u200b\ufeff]+|\#[^\n]*"
 _TOKEN = re.compile(
-    rf"""(?P<space>[\s\u200b\ufeff]+|\#[^\n]*|;\s*\Z)
+    rf"""(?P<space>{BLANK})
+    |(?P<text>'[^'\n]*'|"[^"\n]*"|[‘’][^’\n]*’|[“”„][^“”\n]*[“”])
+    |(?P<keyword>[a-z]+(?:\.[a-z]+)+(?=\s*=(?!=)))
     |(?P<number>(?:[0-9]+(?:_[0-9]+)*(?:\.(?!\^))?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
     |(?P<fraction>[½¼¾⅓⅔])
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
@@ -35,7 +38,7 @@ _SPELLINGS = {
     "|": "∣",
 }
 _SYMBOLS = {other: symbol for symbol, others in _SPELLINGS.items() for other in (symbol, *others.split())}
-_SYMBOLS |= {symbol: symbol for symbol in ("if", "else", "==", *"+<>=!()[]{},√?:")}
+_SYMBOLS |= {symbol: symbol for symbol in ("if", "else", "==", *"+<>=!()[]{},√?:;")}
 _CONSTANTS = {"Pi": "pi", "PI": "pi", "M_PI": "pi", "M_E": "e", "Inf": "inf", "Infinity": "inf"}
 _LATEX = "this looks like LaTeX, which is not read. Write \\frac{a}{b} as (a)/(b), \\sqrt{x} as sqrt(x) and \\pi as pi."
 _HINTS = {
@@ -44,10 +47,11 @@ _HINTS = {
     "%": "'%' is not read. For the remainder of a by b, write mod(a, b).",
     "//": "'//' is not read. Write floor(a/b).",
 }
+_HINTS |= dict.fromkeys("'\"‘’“”„", "this quote is not closed. Quotes go around a label, as in arm == 'new'.")
 
 
 class Token(NamedTuple):
-    kind: str  # number, name, constant, superscript, end, or the symbol itself
+    kind: str  # number, name, constant, text, superscript, end, or the symbol itself
     text: str
     start: int
     end: int
@@ -83,6 +87,10 @@ def tokenize(source: str, position: int = 0) -> Iterator[Token]:
         kind, text, (start, end) = match.lastgroup, match.group(), match.span()
         if kind == "number":
             yield _number(source, start, end)
+        elif kind == "text":
+            yield Token("text", text[1:-1], start, end)
+        elif kind == "keyword":  # R's lower.tail=
+            yield Token("name", text, start, end)
         elif kind == "fraction":
             if source[:start].rstrip()[-1:].isdigit():
                 raise error_at(source, start, end, "this is ambiguous after a number. Write + or * before it.")

@@ -244,7 +244,7 @@ ON_INTEGERS: dict[str, Callable[..., Form | None]] = {"gamma": _whole_gamma, "bi
 OVER_ROWS = {"sum": forms.sum_rows, "prod": forms.multiply_rows}
 
 _BY_NAME = {name: entry for entry in TABLE for name in (entry.name, *entry.aliases.split())}
-_BY_NAME |= {name: Function(f"{name}(x)", "") for name in OVER_ROWS}
+_BY_NAME |= {name: Function(f"{name}(x)", "") for name in (*OVER_ROWS, "mean", "sd")}
 NAMES = tuple(_BY_NAME)
 
 
