@@ -1,5 +1,7 @@
 # Needs only `sampler` on the PATH. Try: make -j
 # A failed or interrupted run leaves no file behind, so make never takes a partial result for a finished one.
+# One seed serves all: random streams are keyed by the request too, so different requests are independent. Two runs
+# of the very same request need two seeds.
 
 COMMON := --seed 1 --quiet
 INVERSE_GAMMA := t**-3.5*exp(-1/(2*t))
@@ -7,7 +9,7 @@ PLANCK := E**2/(exp(E/(k*T))-1)
 
 .PHONY: all classroom clean
 
-all: classroom out/photons.npy out/spectrum.csv out/regression.csv
+all: classroom out/photons.npy out/spectrum.csv out/regression.csv out/slow.csv out/fast.csv
 
 classroom: out/normal.csv out/quartic.csv out/fifth-power.csv out/fifth-power-fan.png out/chain.csv
 
@@ -46,6 +48,13 @@ out/spectrum.csv: spectrum.csv | out
 out/regression.csv: line.csv | out
 	sampler metropolis --log-density "sum(-(response-a-b*dose)**2/(2*s**2)-log(s))-log(s)" \
 		--data $< --vars a,b,s --domain s=0: -n 1e4 $(COMMON) -o $@ --plot out/regression.png
+
+# Common random numbers: with one seed and one stream, row i of each file is the same quantile of its own density.
+out/slow.csv: | out
+	sampler invert --density "t*exp(-t)" --domain 0: --stream service $(COMMON) -o $@
+
+out/fast.csv: | out
+	sampler invert --density "t*exp(-1.2*t)" --domain 0: --stream service $(COMMON) -o $@
 
 clean:
 	rm -rf out

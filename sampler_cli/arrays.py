@@ -1,6 +1,8 @@
-"""The array type, the limits of 64-bit floats, and three operations that NumPy lacks."""
+"""The array type, the limits of 64-bit floats, scratch space, and three operations that NumPy lacks."""
 
+import math
 import sys
+import threading
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,21 @@ LARGEST = sys.float_info.max
 SMALLEST = 5e-324
 LARGEST_INTEGER = 2.0**53
 
-# Freeing one large array teaches glibc's malloc to keep that much for reuse. Without it, each of our scratch arrays
-# comes fresh from the kernel, and page faults take longer than the arithmetic. It is never touched, so it is free.
-np.empty(3 * 2**22, np.uint8)
+
+_scratch = threading.local()
+
+
+def scratch(purpose: str, shape: tuple[int, ...], dtype: type = np.float64) -> Array:
+    """Room that this thread is given again when it next asks for the same purpose, which always has one type.
+
+    A new array of more than some 100 KB comes from the kernel, and its page faults take longer than arithmetic on it.
+    """
+    size = math.prod(shape)
+    room: Array | None = getattr(_scratch, purpose, None)
+    if room is None or len(room) < size:
+        room = np.empty(size, dtype)
+        setattr(_scratch, purpose, room)
+    return room[:size].reshape(shape)
 
 
 def log_sum(logs: Array) -> float:

@@ -1,10 +1,13 @@
 """Numbers and intervals as messages, summaries and plots spell them."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 # Items of a list that a line of text shows.
 LISTED = 4
+# Characters in a line of a summary, and in the name of a column there or on an axis.
+SUMMARY_WIDTH, LABEL_WIDTH = 100, 40
 
 
 def number_text(x: float, digits: int = 6) -> str:
@@ -68,3 +71,15 @@ def support_text(name: str, support: Sequence[tuple[float, float]], discrete: bo
     if len(support) > LISTED:
         texts.append("...")
     return f"{name} = {', '.join(texts)}" if discrete else ", ".join(texts)
+
+
+def shortened(formula: str) -> str:
+    return (
+        formula if len(formula) <= 3 * SUMMARY_WIDTH else textwrap.shorten(formula, SUMMARY_WIDTH, placeholder=" ...")
+    )
+
+
+def label_text(name: str) -> str:
+    """Any text as one short line, with escapes for what cannot be printed."""
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+    return text if len(text) <= LABEL_WIDTH else f"{text[: LABEL_WIDTH - 15]}...{text[-12:]}"

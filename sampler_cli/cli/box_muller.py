@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from sampler_cli.cli.options import Command, density_request, formula_options, output_options
-from sampler_cli.cli.run import sampling
-from sampler_cli.words import number_text
+import sampler_cli
+from sampler_cli.cli.options import Command, formula_options, output_options, sampler_keywords
+from sampler_cli.cli.run import deliver
 
 
 @click.command("box-muller", cls=Command, short_help="Normal draws by the Box-Muller transform.")
@@ -19,11 +19,4 @@ def box_muller(**options: Any) -> None:
     Example:
       sampler box-muller --mean 10 --std 2 -n 1000 -o draws.csv
     """
-    with sampling(options) as run:
-        from sampler_cli.methods.box_muller import BoxMuller
-
-        sampler = BoxMuller(mean=options["mean"], std=options["std"], **density_request(options))
-        run.lines.append(("normal", f"mean {number_text(sampler.mean, 12)}, sd {number_text(sampler.std, 12)}"))
-        run.diagnostics |= {"mean": sampler.mean, "std": sampler.std}
-        with run.histogram(lambda: sampler.distribution):
-            run.write_summarised(sampler)
+    deliver(options, lambda: sampler_cli.BoxMuller(**sampler_keywords(options, "mean", "std")))

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sampler_cli.cli.facts import bounds_line, density_lines
 from sampler_cli.cli.options import Command, density_request, formula_options, plot_option, table_options
-from sampler_cli.cli.run import open_outputs
+from sampler_cli.cli.outputs import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
+from sampler_cli.diagnostics.facts import bounds_line, density_lines
 from sampler_cli.files.destination import print_text
 from sampler_cli.words import LISTED, exp_text, number_text
 

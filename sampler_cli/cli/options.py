@@ -112,13 +112,30 @@ table_options = _together(
     click.option("--columns", metavar="A,B", help="Which columns to read, by name or number."),
     click.option("--discrete", is_flag=True, help="A mass function on the integers, or weights on a table's points."),
 )
+points_option = click.option(
+    "--points",
+    type=click.Choice(["random", "stratified", "sobol"]),
+    default="random",
+    help="The last two cover the distribution more evenly, and their rows are not independent.",
+)
 output_options = _together(
+    click.option("--select", multiple=True, metavar="A,B", help="Write only these columns, in this order."),
     click.option("-n", type=Count(), default=1000, show_default=True, metavar="N", help="Rows, such as 1000 or 1e6."),
-    click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="S", help="Without it, a fresh one is shown."),
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**63 - 1),
+        metavar="S",
+        help="Repeats a run. Without it, a new seed is drawn and shown in the summary.",
+    ),
+    click.option(
+        "--stream",
+        metavar="NAME",
+        help="Runs with one seed and one stream share their random numbers. Without it, different requests do not.",
+    ),
     click.option("-o", "--output", type=FILE, default="-", metavar="FILE", help="Default: standard output."),
     click.option("--format", type=click.Choice(["csv", "npy"]), help="Default: by the suffix, else csv."),
     click.option("--no-header", is_flag=True, help="Leave out the CSV header."),
-    plot_option("--plot", "A histogram of the draws, as PNG, SVG or PDF."),
+    plot_option("--plot", "A histogram of the draws, or a corner plot of several columns, as PNG, SVG or PDF."),
     click.option("--report", type=FILE, metavar="FILE", help="A JSON record: request, seed, versions, diagnostics."),
     click.option("-j", "--jobs", type=Count(1, 256), metavar="N", help="Threads. Default: the usable cores."),
     click.option("--shard", callback=_shard, metavar="K/N", help="Only part K of N of the run. Needs --seed."),
@@ -152,3 +169,8 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
             with reading(path):
                 request[key] = decode(read_bytes(path), UNICODE)  # a wrong guess at another would change its meaning
     return request
+
+
+def sampler_keywords(options: dict[str, Any], *own: str) -> dict[str, Any]:
+    """The keywords of the Python API that make a sampler: the density, the columns, and the method's own."""
+    return density_request(options) | {key: options[key] for key in ("select", *own)}

@@ -1,19 +1,20 @@
-import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from sampler_cli.cli.facts import bounds_line, density_lines, survey_record
+import sampler_cli
 from sampler_cli.cli.options import (
     Command,
-    density_request,
     formula_options,
     output_options,
     plot_option,
+    sampler_keywords,
     table_options,
 )
-from sampler_cli.cli.run import sampling
-from sampler_cli.words import exp_text
+from sampler_cli.cli.run import deliver
+
+if TYPE_CHECKING:
+    from sampler_cli.methods.sampler import Run
 
 
 @click.command(cls=Command, short_help="Exact draws from any density in one variable. Start here.")
@@ -29,25 +30,11 @@ def rou(**options: Any) -> None:
     Example:
       sampler rou --density "x**(k-1)*exp(-x)" --param k=2.5 --domain 0: -n 1000 -o draws.csv
     """
-    with sampling(options) as run:
-        from sampler_cli.methods.box import Box
-        from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
+    deliver(options, lambda: sampler_cli.RatioOfUniforms(**sampler_keywords(options, "envelope")), plot_region=_region)
 
-        sampler = RatioOfUniforms(envelope=options["envelope"], **density_request(options))
-        survey, envelope = sampler.survey, sampler.envelope
-        run.lines += [*density_lines(survey), bounds_line(survey)]
-        run.diagnostics |= survey_record(survey) | {"acceptance": envelope.acceptance}
-        if isinstance(envelope, Box):
-            u, left, right = (
-                exp_text(envelope.log_top / 2 + math.log(side), 4) if side else "0"
-                for side in (1.0, -envelope.v_min, envelope.v_max)
-            )
-            sides = f"0 < u < {u}, {'-' * (left != '0')}{left} < v < {right}"
-            run.lines.append(("box", f"{sides}; accepts {envelope.acceptance:.1%}"))
-        with run.histogram(lambda: sampler.distribution):
-            run.write_summarised(sampler)
-        if options["plot_region"]:
-            with run.outputs.plotting("plot_region") as (file, kind):
-                from sampler_cli.plots.region import plot_region
 
-                plot_region(file, kind, sampler, run.seed)
+def _region(file: BinaryIO, kind: str, run: "Run") -> None:
+    from sampler_cli.plots.region import plot_region
+
+    assert isinstance(run.sampler, sampler_cli.RatioOfUniforms)
+    plot_region(file, kind, run.sampler, run.settings.key)

@@ -1,10 +1,7 @@
 """Results as aligned lines for people, and as JSON for programs."""
 
-import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
-
-SUMMARY_WIDTH = 100
 
 
 def aligned(lines: Iterable[tuple[str, str]]) -> str:
@@ -12,12 +9,6 @@ def aligned(lines: Iterable[tuple[str, str]]) -> str:
     shown = [(label, text) for label, text in lines if text]
     width = max(len(label) for label, _ in shown)
     return "\n".join(f"{label:{width}}  {text}".rstrip() for label, text in shown)
-
-
-def shortened(formula: str) -> str:
-    return (
-        formula if len(formula) <= 3 * SUMMARY_WIDTH else textwrap.shorten(formula, SUMMARY_WIDTH, placeholder=" ...")
-    )
 
 
 def json_bytes(record: Mapping[str, Any]) -> bytes:

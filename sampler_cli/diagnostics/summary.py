@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sampler_cli.arrays import Array
+from sampler_cli.words import digits_for, number_text
 
 # Squares of values between these limits neither overflow nor underflow.
 SAFE_SIZES = (1e-140, 1e140)
@@ -20,6 +21,7 @@ class Summary:
     def add(self, values: Array) -> None:
         if not len(values):
             return
+        values = np.ascontiguousarray(values)  # a column among many is read from memory only once
         least, greatest = float(values.min()), float(values.max())
         size = max(-least, greatest)
         scale = 1.0 if SAFE_SIZES[0] < size < SAFE_SIZES[1] else size or 1.0
@@ -35,3 +37,8 @@ class Summary:
     def as_dict(self) -> dict[str, float]:
         sd = self._spread * math.sqrt(self.count / max(1, self.count - 1))
         return {"mean": self.mean, "sd": sd, "min": self.least, "max": self.greatest} if self.count else {}
+
+    def text(self) -> str:
+        figures = self.as_dict()
+        digits = digits_for(figures.get("mean", 0.0), figures.get("sd", 0.0), 3)
+        return ", ".join(f"{key} {number_text(x, digits)}" for key, x in figures.items())

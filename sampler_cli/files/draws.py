@@ -1,5 +1,7 @@
 """Draws as CSV or NPY, a block at a time."""
 
+import csv
+import io
 from collections.abc import Sequence
 from typing import BinaryIO
 
@@ -23,20 +25,23 @@ class NpyWriter:
 
 
 class CsvWriter:
-    """Each value is the shortest text that reads back to it. The first `counters` columns hold whole numbers."""
+    """Each value is the shortest text that reads back to it. `whole` marks the columns of integers."""
 
-    def __init__(self, file: BinaryIO, header: Sequence[str] | None, counters: int = 0) -> None:
-        self._file, self._counters = file, counters
+    def __init__(self, file: BinaryIO, header: Sequence[str] | None, whole: Sequence[bool]) -> None:
+        self._file = file
+        self._whole = np.flatnonzero(whole)
         if header:
-            file.write(",".join(header).encode() + b"\n")
+            line = io.StringIO()
+            csv.writer(line).writerow(header)  # with this line ending, it quotes names that hold either kind
+            file.write(line.getvalue().removesuffix("\r\n").encode(errors="backslashreplace") + b"\n")
 
     def write(self, block: Array) -> None:
         step = max(1, TEXT_CHUNK // (block[:1].size or 1))
         for start in range(0, len(block), step):
-            self._file.write(_text(block[start : start + step], self._counters).data)
+            self._file.write(_text(block[start : start + step], self._whole).data)
 
 
-def _text(rows: Array, counters: int) -> Array:
+def _text(rows: Array, whole: Array) -> Array:
     import orjson
 
     values = np.ascontiguousarray(rows).ravel()
@@ -50,4 +55,8 @@ def _text(rows: Array, counters: int) -> Array:
         return text
     ends = np.flatnonzero(text == ord(",")).reshape(rows.shape)
     text[ends[:, -1]] = ord("\n")
-    return np.delete(text, (ends[:, :counters, None] - (1, 2)).ravel()) if counters else text  # drops each ".0"
+    if rows.dtype.kind == "i" or not len(whole):
+        return text
+    ends = ends[:, whole].ravel()
+    ends = ends[text[ends - 2] == ord(".")]  # one as large as 1e16 has no ".0" to drop
+    return np.delete(text, np.r_[ends - 2, ends - 1])

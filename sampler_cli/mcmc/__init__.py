@@ -12,7 +12,7 @@ All of them move chains with `kernels`, which see the density through `target` a
 """
 
 from sampler_cli.mcmc.modes import Mode
-from sampler_cli.mcmc.run import Diagnostics, Estimates, Run
+from sampler_cli.mcmc.run import ChainRun, Diagnostics, Estimates
 from sampler_cli.mcmc.sampler import Metropolis
 
-__all__ = ["Diagnostics", "Estimates", "Metropolis", "Mode", "Run"]
+__all__ = ["ChainRun", "Diagnostics", "Estimates", "Metropolis", "Mode"]

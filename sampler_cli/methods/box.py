@@ -9,7 +9,7 @@ from sampler_cli.errors import BadInput, Declined
 from sampler_cli.methods.envelope import Candidates, Envelope
 from sampler_cli.survey.cells import EXTRAPOLATED, Cells, split
 from sampler_cli.survey.survey import Survey
-from sampler_cli.words import number_text
+from sampler_cli.words import exp_text, number_text
 
 # How far, as a logarithm, a side may lie beyond the region; it is further if the budget runs out.
 TIGHTNESS = 1e-4
@@ -70,3 +70,14 @@ class Box(Envelope):
         near_axis = 1e-9  # the two corners at u = 0 have no x
         x = np.array([self.v_min / near_axis, self.v_min, self.v_max, self.v_max / near_axis])
         return x, self.log_top + 2 * np.log([near_axis, 1, 1, near_axis])
+
+    def text(self) -> str:
+        """Its sides for f itself."""
+
+        def side(length: float) -> str:
+            if not length:
+                return "0"
+            size = exp_text(self.log_top / 2 + math.log(abs(length)), 4)
+            return size if length > 0 else f"-{size}"
+
+        return f"0 < u < {side(1.0)}, {side(self.v_min)} < v < {side(self.v_max)}; accepts {self.acceptance:.1%}"

@@ -8,15 +8,17 @@ Source: Box and Muller (1958).
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, scratch
 from sampler_cli.errors import BadInput, Declined, SamplerError
+from sampler_cli.methods.columns import Columns, Selection, columns_of
 from sampler_cli.methods.independent import STRIDE, IndependentSampler
-from sampler_cli.stream.seeds import generator
-from sampler_cli.words import simplest_between, support_text
+from sampler_cli.methods.sampler import Line
+from sampler_cli.stream.seeds import Key, generator, request_key
+from sampler_cli.words import number_text, simplest_between, support_text
 
 if TYPE_CHECKING:
     from sampler_cli.model import DensityOptions
@@ -41,19 +43,22 @@ class BoxMuller(IndependentSampler):
         *,
         mean: float | None = None,
         std: float | None = None,
+        select: Selection = None,
         **options: "Unpack[DensityOptions]",
     ) -> None:
-        self.names = ("x",)
         self.mean, self.std = 0.0 if mean is None else float(mean), 1.0 if std is None else float(std)
         if density is not None or options.get("log_density") is not None:
             if mean is not None or std is not None:
                 raise BadInput("give either a density or --mean and --std, not both.")
             self.distribution = _surveyed(density, options)
-            self.names, (self.mean, self.std) = self.distribution.density.names, _gaussian(self.distribution)
+            self.mean, self.std = _gaussian(self.distribution)
+            self.columns = columns_of(self.distribution.density, select)
         elif any(options.values()):
             raise BadInput(
                 "without a density, box-muller takes only --mean and --std.\nTo cut the normal, try `sampler rou`."
             )
+        else:
+            self.columns = Columns(["x"], [False], select=select)
         if not (math.isfinite(self.mean) and 0 < self.std < math.inf):
             raise BadInput(
                 f"--mean must be finite, and --std finite and above zero, not {self.mean:g} and {self.std:g}."
@@ -62,6 +67,8 @@ class BoxMuller(IndependentSampler):
             raise Declined(
                 "64-bit floats cannot carry a normal this narrow or this wide.\nTry other units, or --mean 0"
             )
+        self.title = f"normal: {self._text()}"
+        self._request = request_key("box-muller", self.columns.drawn, float(self.mean), float(self.std))
 
     @cached_property
     def distribution(self) -> "Distribution":
@@ -69,17 +76,28 @@ class BoxMuller(IndependentSampler):
         shifted = f"(x {'+' if self.mean < 0 else '-'} {abs(self.mean):.15g})" if self.mean else "x"
         return _surveyed(f"exp(-({shifted}/{self.std:.15g})**2/2)" if self.std != 1 else f"exp(-{shifted}**2/2)", {})
 
-    def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
-        radii, angles = generator(seed, _RADIUS, block), generator(seed, _ANGLE, block)
-        buffers = np.empty((3, min(STRIDE, (len(out) + 1) // 2)))
-        for start in range(0, len(out), 2 * STRIDE):
-            z = out[start : start + 2 * STRIDE]
-            r, t, d = buffers[:, : (len(z) + 1) // 2]
+    def marginal(self, name: str) -> "Distribution | None":
+        return self.distribution if name in self.columns.drawn else None
+
+    def fill(self, out: Array, key: Key, start: int, n: int) -> None:
+        radii, angles = generator(key, _RADIUS, start), generator(key, _ANGLE, start)
+        for offset in range(0, len(out), 2 * STRIDE):
+            z = out[offset : offset + 2 * STRIDE, 0]
+            r, t, d = scratch("polar", (3, (len(z) + 1) // 2))
             transform(radii.random(out=r), angles.random(out=t), d, z)
             if self.std != 1:
                 z *= self.std
             if self.mean:
                 z += self.mean
+
+    def summary(self) -> list[Line]:
+        return [("normal", self._text())]
+
+    def report(self) -> dict[str, Any]:
+        return {"mean": self.mean, "std": self.std}
+
+    def _text(self) -> str:
+        return f"mean {number_text(self.mean, 12)}, sd {number_text(self.std, 12)}"
 
 
 def transform(r: Array, t: Array, d: Array, out: Array) -> None:

@@ -6,8 +6,8 @@ table misses goes to the CDF's own inverse.
 
 import numpy as np
 
-from sampler_cli.arrays import Array
-from sampler_cli.methods.uniforms import HIGHEST, LOWEST
+from sampler_cli.arrays import Array, scratch
+from sampler_cli.stream.uniforms import HIGHEST, LOWEST
 from sampler_cli.survey.distribution import Distribution
 
 SLOTS, SUBSLOTS = 2**12, 32
@@ -51,11 +51,11 @@ class Cubics:
 
     def invert(self, values: Array, scale: float = SLOTS) -> None:
         """Replace each value by its quantile. Times `scale`, it is its slot's number plus its place in the slot."""
-        size, places, positions = min(len(values), STRIDE), [], []
-        buffers = np.empty(size), np.empty(size), np.empty((size, len(_KNOTS)))
+        places, positions = [], []
         for start in range(0, len(values), STRIDE):
             x = values[start : start + STRIDE]
-            s, whole, rows = (buffer[: len(x)] for buffer in buffers)
+            s, whole = scratch("across", (2, len(x)))
+            rows = scratch("coefficients", (len(x), len(_KNOTS)))
             np.multiply(x, scale, out=s)
             s -= np.floor(s, out=whole)
             whole += _WHOLE_NUMBERS

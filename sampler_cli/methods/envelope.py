@@ -8,7 +8,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import Declined
-from sampler_cli.stream.seeds import generator
+from sampler_cli.stream.seeds import Key, generator
 from sampler_cli.survey.survey import Survey
 
 # A point's value may stray this far outside its bounds, absolutely and relatively, before the bounds are asked again.
@@ -43,13 +43,13 @@ class Envelope(ABC):
     def outline(self) -> tuple[Array, Array]:
         """Its corners in order, as x and log u**2."""
 
-    def fill(self, out: Array, seed: int, block: int) -> None:
+    def fill(self, out: Array, key: Key, start: int) -> None:
         """Put the tested draws in their places, among the draws from the untested share that `out` holds.
 
         In a sequence of points of the whole envelope, the number of untested ones before each tested one is
         geometric. An accepted point then takes the next place, and a rejected one takes none.
         """
-        random, share, filled, refusals = generator(seed, _TESTED, block), self.tested_share, 0, 0
+        random, share, filled, refusals = generator(key, _TESTED, start), self.tested_share, 0, 0
         while filled < len(out) and share:
             expected = (len(out) - filled) * share / self.acceptance
             uniforms = random.random((min(int(expected + 4 * expected**0.5) + 2, MOST_CANDIDATES), 4)).T

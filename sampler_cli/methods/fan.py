@@ -8,10 +8,11 @@ equal area, so that about 99% of draws are one random word and one look-up. The 
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, scratch
 from sampler_cli.methods.envelope import Candidates, Envelope
 from sampler_cli.methods.independent import STRIDE
-from sampler_cli.stream.seeds import generator
+from sampler_cli.stream.categorical import Categorical
+from sampler_cli.stream.seeds import Key, generator
 from sampler_cli.survey.cells import Cells, split
 from sampler_cli.survey.survey import Survey
 
@@ -22,23 +23,6 @@ RARELY_WIDE = 0.04
 
 _SLOT, _OFFSET = 1, 2  # the purposes of a block's random streams
 _EXPONENT_OF_ONE = np.float64(1).view(np.uint64)
-
-
-class _Chooser:
-    """Picks indices in proportion to weights. A guide table spares most of the binary searches."""
-
-    def __init__(self, weights: Array) -> None:
-        self.ends = np.cumsum(weights)
-        self.ends /= self.ends[-1] or 1.0
-        self.size = 2 ** min(18, (8 * len(weights)).bit_length())
-        starts = np.bincount(np.ceil(self.ends * self.size).astype(np.intp), minlength=self.size)
-        self.guide = np.cumsum(starts, dtype=np.int32)
-
-    def __call__(self, uniforms: Array) -> Array:
-        index: Array = self.guide.take((uniforms * self.size).astype(np.intp)).astype(np.intp)
-        further = (self.ends.take(index) <= uniforms).nonzero()[0]
-        index[further] = self.ends.searchsorted(uniforms[further], side="right")
-        return index
 
 
 class Fan(Envelope):
@@ -62,51 +46,56 @@ class Fan(Envelope):
         else:
             self._slots = np.repeat(cells.a + 1j * width, counts)  # start and width as one item, for one look-up
         rest = np.maximum(self._area - counts * slot_area, 0.0)
-        self._rest = _Chooser(rest)
+        self._rest = Categorical(rest)
         # For each cell; the last two are shares of its height.
         self._triangles = np.stack([cells.a, width, cells.low, cells.high, inner, rest / self._area], axis=1)
         self.acceptance, self.tested_share = 1 - survey.gap / 2, min(float(rest.sum()), 1.0) if slot_area else 1.0
 
-    def fill(self, out: Array, seed: int, block: int) -> None:
+    def fill(self, out: Array, key: Key, start: int) -> None:
         if self.tested_share < 1:
-            (self._integers_from_slots if self.density.variable.discrete else self._from_slots)(out, seed, block)
-        super().fill(out, seed, block)
+            (self._integers_from_slots if self.density.variable.discrete else self._from_slots)(out, key, start)
+        super().fill(out, key, start)
 
-    def _from_slots(self, out: Array, seed: int, block: int) -> None:
+    def _from_slots(self, out: Array, key: Key, start: int) -> None:
         """The low bits of a random word pick the slot, and the others the place in it."""
-        random, size = generator(seed, _SLOT, block).bit_generator, min(len(out), STRIDE)
-        indices, items = np.empty(size, np.int64), np.empty(size, np.complex128)
-        for start in range(0, len(out), STRIDE):
-            x = out[start : start + STRIDE]
+        random = generator(key, _SLOT, start).bit_generator
+        for offset in range(0, len(out), STRIDE):
+            x = out[offset : offset + STRIDE]
             words = random.random_raw(len(x))
-            index = np.bitwise_and(words.view(np.int64), len(self._slots) - 1, out=indices[: len(x)])
-            slots = self._slots.take(index, out=items[: len(x)], mode="wrap")  # "raise" would copy once more
+            index = np.bitwise_and(words.view(np.int64), len(self._slots) - 1, out=scratch("index", x.shape, np.int64))
+            slots = scratch("slots", x.shape, np.complex128)
+            self._slots.take(index, out=slots, mode="wrap")  # "raise" would copy once more
             words >>= 12
             words |= _EXPONENT_OF_ONE  # now floats in [1, 2), for less than a conversion costs
             across = words.view(np.float64)
             across -= 1.0
             across *= slots.imag
             np.add(across, slots.real, out=x)
+            del words, across  # so that the next words take the same memory
 
-    def _integers_from_slots(self, out: Array, seed: int, block: int) -> None:
+    def _integers_from_slots(self, out: Array, key: Key, start: int) -> None:
         """An integer needs only the bits that pick its slot, so one random word serves two or four draws."""
-        random, indices = generator(seed, _SLOT, block).bit_generator, np.empty(min(len(out), STRIDE), np.intp)
-        offsets = None if self._slot_widths is None else generator(seed, _OFFSET, block)
+        random = generator(key, _SLOT, start).bit_generator
+        offsets = None if self._slot_widths is None else generator(key, _OFFSET, start)
         kind = np.dtype(np.uint16 if len(self._slots) == 2**16 else np.uint32)
-        for start in range(0, len(out), STRIDE):
-            k = out[start : start + STRIDE]
-            index = indices[: len(k)]
+        for offset in range(0, len(out), STRIDE):
+            k = out[offset : offset + STRIDE]
+            index = scratch("index", k.shape, np.int64)
             index[:] = random.random_raw(-(-len(k) * kind.itemsize // 8)).view(kind)[: len(k)]
             if len(self._slots) > 2**16:
                 index &= len(self._slots) - 1
             self._slots.take(index, out=k, mode="wrap")
             if offsets and self._slot_widths is not None:
-                k += (offsets.random(len(k)) * self._slot_widths.take(index, mode="wrap")).astype(np.int64)
+                across, widths = scratch("across", (2, len(k)))
+                offsets.random(out=across)
+                across *= self._slot_widths.take(index, out=widths, mode="wrap")
+                index[:] = across  # rounds down
+                k += index
 
     def test(self, uniforms: Array, whole: bool = False) -> Candidates:
         pick, across, depth = uniforms
         a, width, low, high, inner, rest = self._triangles.take(
-            (_Chooser(self._area) if whole else self._rest)(pick), 0
+            (Categorical(self._area) if whole else self._rest)(pick), 0
         ).T
         x = (
             a + np.floor(across * width)

@@ -1,110 +1,165 @@
-"""What the samplers of independent draws share: a run is a sequence of seeded blocks."""
+"""What the samplers of independent draws share: a run is a sequence of blocks, each of which can be made alone."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sampler_cli.arrays import LARGEST_INTEGER, Array
+from sampler_cli.arrays import Array
+from sampler_cli.diagnostics.summary import Summary
 from sampler_cli.errors import BadInput
-from sampler_cli.stream.blocks import checked_count, checked_jobs, ordered_map, shard_rows
-from sampler_cli.stream.seeds import checked_seed
+from sampler_cli.methods.sampler import MOST_SUMMARISED, Line, Run, Sampler, Settings
+from sampler_cli.stream.blocks import block_rows, checked_count, checked_jobs, ordered_map
+from sampler_cli.stream.seeds import Key, Seed
+from sampler_cli.words import label_text
 
-if TYPE_CHECKING:
-    from sampler_cli.model import Density
-
-# Rows with one key. Large enough that the rare slow draws of a block are worth a round of array calls.
-BLOCK = 2**20
 # Rows worked on at once within a block: few enough for the processor's cache, enough that threads seldom wait.
 STRIDE = 2**16
+# Values derived at once, however many columns that makes.
+PIECE_VALUES = 2**17
 # One reader cannot use the blocks of more threads than this, and each would hold one in memory.
 MOST_STREAMING_JOBS = 3
-# Rows in one chunk of a Dask array: 32 MiB a column.
-DASK_ROWS = 2**22
-# Small calls without a seed are served from a stock of this many rows, which spares each its fixed cost.
+# Values in one chunk of a Dask array: 32 MiB.
+DASK_VALUES = 2**22
+# Small calls without a seed are served from a stock of this many values, which spares each its fixed cost.
 STOCK = 2**16
 
 _stocks: "WeakKeyDictionary[IndependentSampler, tuple[int, Array]]" = WeakKeyDictionary()  # with the process's id
 
 
-class IndependentSampler(ABC):
-    names: tuple[str, ...]
-    dtype: type[np.float64] | type[np.int64] = np.float64
-    _block = BLOCK
+class IndependentSampler(Sampler["IndependentRun"]):
     _can_stock = True  # any rows of a run are as good as a run of their own
 
     @abstractmethod
-    def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
-        """Write the first len(out) rows of a block, in a run of n rows. They must not depend on len(out)."""
+    def fill(self, out: Array, key: Key, start: int, n: int) -> None:
+        """Draw into `out`, of shape (rows, drawn columns), the block that begins at row `start` of a run of n.
 
-    def sample(self, n: float, seed: int | None = None, jobs: int | None = None) -> Array:
-        """n draws: shape (n,) for one column, (n, d) for more. The same seed gives the same values for any jobs."""
-        n, jobs = checked_count(n), jobs if jobs is None else checked_jobs(jobs)
-        if seed is None and 0 < n <= STOCK // 16 and self._can_stock:
-            return self._from_stock(n)
-        return self._rows(0, n, checked_seed(seed), n, checked_jobs(jobs))
+        `out` may end before the block does, and the values must not depend on where.
+        """
 
-    def blocks(
-        self, n: float, seed: int | None = None, jobs: int | None = None, shard: tuple[int, int] | None = None
-    ) -> Iterator[Array]:
-        """The same draws in pieces, in bounded memory. `shard=(K, N)` gives only part K of N."""
-        n = checked_count(n)
-        rows, seed = shard_rows(n, shard, seed), checked_seed(seed)
+    @abstractmethod
+    def summary(self) -> list[Line]:
+        """What every run's summary says of the request and the method."""
 
-        def piece(block: int) -> Array:
-            return self._rows(max(rows.start, block * self._block), min(rows.stop, (block + 1) * self._block), seed, n)
+    @abstractmethod
+    def report(self) -> dict[str, Any]:
+        """The same for a report."""
 
-        blocks = range(rows.start // self._block, -(-rows.stop // self._block)) if rows else range(0)
-        return ordered_map(piece, blocks, min(checked_jobs(jobs), len(blocks), MOST_STREAMING_JOBS))
+    @property
+    def block_rows(self) -> int:
+        return block_rows(len(self.columns.drawn))
 
-    def to_dask(self, n: float, seed: int | None = None) -> Any:
+    def _start(self, settings: Settings) -> "IndependentRun":
+        return IndependentRun(self, settings)
+
+    def sample(self, n: float, seed: Seed = None, jobs: int | None = None, *, stream: str | None = None) -> Array:
+        if seed is None and stream is None and self._can_stock:
+            n = checked_count(n)
+            if jobs is not None:
+                checked_jobs(jobs)
+            if 0 < n * self.columns.width <= STOCK // 16:
+                return self._from_stock(n)
+        return super().sample(n, seed, jobs, stream=stream)
+
+    def to_dask(self, n: float, seed: Seed = None, *, stream: str | None = None) -> Any:
         """A lazy Dask array with the values of `sample(n, seed)`."""
         try:
             import dask
             import dask.array
         except ImportError:
             raise BadInput('to_dask needs Dask. In the project\'s folder, try: pip install ".[dask]"') from None
-        n, seed, template = checked_count(n), checked_seed(seed), self._empty(0)
-        chunks = dask.array.core.normalize_chunks({0: DASK_ROWS}, (n, *template.shape[1:]))
+        settings = self.run(n, seed, stream=stream).settings
+        template = self.empty(0)
+        rows = self.block_rows * max(1, DASK_VALUES // (self.block_rows * len(self.names)))
+        chunks = dask.array.core.normalize_chunks({0: rows}, (settings.n, *template.shape[1:]))
         # As one delayed object, the tables are sent to each worker once, not with every chunk.
         shared = dask.delayed(self, traverse=False)
-        return dask.array.map_blocks(_dask_chunk, shared, n, seed, chunks=chunks, dtype=self.dtype, meta=template)
-
-    def _rows(self, start: int, stop: int, seed: int, n: int, jobs: int = 1) -> Array:
-        """Part of a run of n rows."""
-        skipped = start % self._block
-        out = self._empty(stop - start + skipped)
-
-        def fill(offset: int) -> None:
-            self._fill(out[offset : offset + self._block], seed, (start + offset) // self._block, n)
-
-        offsets = range(0, len(out), self._block)
-        for _ in ordered_map(fill, offsets, min(jobs, len(offsets))):
-            pass
-        return out[skipped:] if skipped else out
+        return dask.array.map_blocks(
+            _dask_chunk, shared, settings.n, settings.seed, stream, chunks=chunks, dtype=self.dtype, meta=template
+        )
 
     def _from_stock(self, n: int) -> Array:
         """The stock is taken out while in use, and a forked process starts its own, so no row is given twice."""
         owner, rows = _stocks.pop(self, (0, np.empty(0)))
         if owner != os.getpid() or len(rows) < n:
-            rows = self.sample(STOCK)
+            rows = super().sample(STOCK // self.columns.width)
         _stocks[self] = (os.getpid(), rows[n:])
         return rows[:n].copy()
 
-    def _empty(self, n: int) -> Array:
-        return np.empty((n,) if len(self.names) == 1 else (n, len(self.names)), self.dtype)
+
+class IndependentRun(Run):
+    sampler: IndependentSampler
+
+    def __init__(self, sampler: IndependentSampler, settings: Settings) -> None:
+        super().__init__(sampler, settings)
+        self._summaries: dict[str, Summary] = {}
+
+    def blocks(self) -> Iterator[Array]:
+        starts = self._starts()
+        for drawn in ordered_map(self._drawn, starts, min(self.settings.jobs, len(starts), MOST_STREAMING_JOBS)):
+            yield from self._written(drawn)
+
+    def __iter__(self) -> Iterator[Array]:
+        self._summaries = {name: Summary() for name in self.names}
+        for block in self.blocks():
+            for summary, values in zip(self._summaries.values(), block.reshape(len(block), -1).T, strict=True):
+                summary.add(values)
+            yield block
+
+    def array(self) -> Array:
+        """Each thread puts its blocks in their places."""
+        sampler, rows, starts = self.sampler, self.settings.rows, self._starts()
+        out = sampler.empty(len(rows))
+
+        def place(start: int) -> None:
+            if sampler.columns.as_drawn and start >= rows.start:
+                room = out[start - rows.start :][: starts.step]
+                sampler.fill(room.reshape(len(room), -1), self.settings.key, start, self.settings.n)
+                return
+            filled = max(0, start - rows.start)
+            for piece in self._written(self._drawn(start)):
+                out[filled : filled + len(piece)] = piece
+                filled += len(piece)
+
+        for _ in ordered_map(place, starts, min(self.settings.jobs, len(starts))):
+            pass
+        return out
+
+    def summary(self) -> list[Line]:
+        shown = list(self._summaries.items())[:MOST_SUMMARISED]
+        lines = self.sampler.summary() + [(label_text(name), summary.text()) for name, summary in shown]
+        if rest := len(self._summaries) - len(shown):
+            lines.append(("...", f"{rest:,} more in --report"))
+        return lines
+
+    def report(self) -> dict[str, Any]:
+        return self.sampler.report() | {"draws": {name: each.as_dict() for name, each in self._summaries.items()}}
+
+    def _starts(self) -> range:
+        """The first rows of the blocks that hold this shard."""
+        rows, step = self.settings.rows, self.sampler.block_rows
+        return range(rows.start - rows.start % step, rows.stop, step) if rows else range(0)
+
+    def _drawn(self, start: int) -> Array:
+        """This shard's rows of one block."""
+        sampler, rows = self.sampler, self.settings.rows
+        shape = min(sampler.block_rows, rows.stop - start), len(sampler.columns.drawn)
+        out = np.empty(shape, sampler.columns.drawn_type)
+        sampler.fill(out, self.settings.key, start, self.settings.n)
+        return out[max(0, rows.start - start) :]
+
+    def _written(self, drawn: Array) -> Iterator[Array]:
+        columns = self.sampler.columns
+        step = len(drawn) if columns.as_drawn else max(1, PIECE_VALUES // columns.width)
+        for start in range(0, len(drawn), step):
+            piece = columns(drawn[start : start + step])
+            yield piece[:, 0] if len(self.names) == 1 else piece
 
 
-def value_type(density: "Density") -> type[np.float64] | type[np.int64]:
-    """Integers for a mass function, unless it is a table on other points."""
-    labels = density.variable.labels
-    whole = labels is None or bool(np.all((labels == np.floor(labels)) & (np.abs(labels) <= LARGEST_INTEGER)))
-    return np.int64 if density.variable.discrete and whole else np.float64
-
-
-def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, block_info: Any = None) -> Array:
-    start, stop = block_info[None]["array-location"][0]
-    return sampler._rows(start, stop, seed, n)
+def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, stream: str | None, block_info: Any = None) -> Array:
+    settings = sampler.run(n, seed, jobs=1, stream=stream).settings
+    rows = range(*block_info[None]["array-location"][0])
+    return IndependentRun(sampler, settings._replace(rows=rows)).array()

@@ -6,16 +6,20 @@ Fails: by declining where rounding or endless oscillation allows less.
 Source: Devroye (1986), chapter 2.
 """
 
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.errors import BadInput, Declined
+from sampler_cli.diagnostics.facts import bounds_line, density_lines, survey_record
+from sampler_cli.errors import Declined
+from sampler_cli.methods.columns import Selection, columns_of
 from sampler_cli.methods.cubics import Cubics
-from sampler_cli.methods.independent import IndependentSampler, value_type
-from sampler_cli.methods.uniforms import POINTS
+from sampler_cli.methods.independent import IndependentSampler
+from sampler_cli.methods.sampler import Line
 from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.stream.seeds import Key, request_key
+from sampler_cli.stream.uniforms import Uniforms
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.words import number_text
 
@@ -29,14 +33,20 @@ class Inversion(IndependentSampler):
     """Draws by the inverse CDF, from random, stratified or Sobol points."""
 
     def __init__(
-        self, density: str | Density | None = None, *, points: str = "random", **options: Unpack[DensityOptions]
+        self,
+        density: str | Density | None = None,
+        *,
+        points: str = "random",
+        select: Selection = None,
+        **options: Unpack[DensityOptions],
     ) -> None:
-        if points not in POINTS:
-            raise BadInput(f"points are one of {', '.join(POINTS)}; not {points!r}.")
-        self.density, self.points = make_density(density, **options), points
+        self.density = make_density(density, **options)
+        self.columns = columns_of(self.density, select)
+        self.title = self.density.text
+        self._request = request_key("invert", points, self.density.key)
+        self._uniforms = Uniforms(points, self.block_rows)
         self._can_stock = points == "random"
         self.distribution = distribution = Distribution(self.density)
-        self.names, self.dtype = self.density.names, value_type(self.density)
         if distribution.error > ACCURACY + 2 * distribution.grain:
             raise Declined(
                 f"rounding or endless oscillation leaves the CDF uncertain by {number_text(distribution.error, 1)}, "
@@ -57,9 +67,18 @@ class Inversion(IndependentSampler):
         x[~inside] = self.distribution.ppf(given[~inside])
         return x
 
-    def _fill(self, out: Array, seed: int, block: int, n: int) -> None:
-        x = out if out.dtype == np.float64 else np.empty(len(out))
-        POINTS[self.points](x, seed, block, n)
-        self._quantiles.invert(x)
-        if x is not out:
-            out[:] = x
+    def marginal(self, name: str) -> Distribution | None:
+        return self.distribution if name in self.density.names else None
+
+    def fill(self, out: Array, key: Key, start: int, n: int) -> None:
+        x = out.T if out.dtype == np.float64 else np.empty(out.T.shape)
+        self._uniforms.fill(x, key, start, n)
+        self._quantiles.invert(x[0])
+        if out.dtype != np.float64:
+            out[:] = x.T
+
+    def summary(self) -> list[Line]:
+        return [*density_lines(self.distribution.survey), bounds_line(self.distribution.survey)]
+
+    def report(self) -> dict[str, Any]:
+        return survey_record(self.distribution.survey) | {"cdf_error": self.distribution.error}

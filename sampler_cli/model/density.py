@@ -63,6 +63,7 @@ class Density:
         self.knots = np.empty(0) if knots is None else knots  # where a table has its corners
         self.labels = labels  # for a table of weights: the value that each integer stands for
         self.variable = Variable(self.names[0], self.domain[0], discrete, labels, self.knots)
+        self.key = ascii((text, domain, discrete)).encode()  # equal for equal requests; it keys their random streams
         self.remake: tuple[Callable[..., Density], tuple[Any, ...]]
 
     def __reduce__(self) -> tuple[Callable[..., "Density"], tuple[Any, ...]]:

@@ -8,9 +8,10 @@ from matplotlib.ticker import MaxNLocator
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import autocorrelation
-from sampler_cli.mcmc import Run
+from sampler_cli.mcmc import ChainRun
 from sampler_cli.plots.corner import view_of
 from sampler_cli.plots.figure import BLUE, GREEN, GREY, RED, drawing
+from sampler_cli.words import label_text
 
 MOST_VARIABLES = 6
 # More draws than this would fill the panel with ink.
@@ -21,22 +22,24 @@ CHAIN_COLOURS = (BLUE, RED, GREEN, GREY)
 ZOOM_OUT = 3.0
 
 
-def plot_chain(file: BinaryIO, kind: str, title: str, run: Run) -> None:
+def plot_chain(file: BinaryIO, kind: str, run: ChainRun) -> None:
     """With many variables, it shows those that mix most slowly."""
     sizes = [estimates.ess_bulk for estimates in run.diagnostics.variables.values()]
     shown = np.sort(np.argsort(sizes, kind="stable")[:MOST_VARIABLES]) if sizes else np.arange(1)
     first, last = run.first_draws(), run.last_tenth()
     note = f"{min(run.chains, len(CHAIN_COLOURS))} of {run.chains} chains" if run.chains > 1 else "one chain"
-    note += f", thinned by {run.thin}" * (run.thin > 1)
-    note += f"; the {len(shown)} slowest of {len(sizes)} variables" * (len(shown) < len(sizes))
-    with drawing(file, kind, f"{title}\n{note}", (9.0, 1.6 + 1.4 * max(len(shown), 1.5))) as figure:
+    if run.thin > 1:
+        note += f", thinned by {run.thin}"
+    if len(shown) < len(sizes):
+        note += f"; the {len(shown)} slowest of {len(sizes):,} columns"
+    with drawing(file, kind, f"{run.sampler.title}\n{note}", (9.0, 1.6 + 1.4 * max(len(shown), 1.5))) as figure:
         grid = figure.subplots(len(shown), 2, squeeze=False, sharex="col", width_ratios=[2, 1])
         tenths = [(first[i, :, : last.shape[2]], last[i]) for i in shown]
         curves = [[autocorrelation(tenth)[: MOST_LAGS + 1] for tenth in pair] for pair in tenths]
         lags = max(FEWEST_LAGS, *(3 * int(np.argmax(np.r_[curve, 0] < 0.1)) for pair in curves for curve in pair))
         for (left, right), i, pair in zip(grid, shown, curves, strict=True):
             _traces(left, first[i, : len(CHAIN_COLOURS), :LONGEST_TRACE])
-            left.set_ylabel(run.names[i], parse_math=False)
+            left.set_ylabel(label_text(run.sampler.columns.names[i]), parse_math=False)
             _correlations(right, pair[0][: lags + 1], pair[1][: lags + 1])
         grid[0, 1].set_title("autocorrelation of ranks")
         grid[0, 1].legend()

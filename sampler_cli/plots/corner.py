@@ -1,29 +1,38 @@
-"""A corner plot: each variable's histogram on the diagonal, and each pair below it."""
+"""A corner plot: each column's histogram on the diagonal, with its density if known, and each pair below it."""
 
 from collections.abc import Sequence
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
-from sampler_cli.arrays import Array
-from sampler_cli.plots.figure import BLUE, PALE_BLUE, drawing
+from sampler_cli.arrays import LARGEST_INTEGER, Array
+from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing
+from sampler_cli.survey.distribution import Distribution
+from sampler_cli.words import label_text
 
-MOST_VARIABLES = 10
+MOST_COLUMNS = 10
+# Up to so many integers each get a bin of their own.
+MOST_BARS = 40
 # With more rows than this, dots would merge into a blot, so pairs are shown by their counts.
 MOST_DOTS = 3000
 # A view reaches at most this many times the central 80% beyond it, or a heavy tail would flatten the rest.
 FURTHEST_VIEW = 2.0
 
 
-def plot_corner(file: BinaryIO, kind: str, title: str, names: Sequence[str], columns: Array) -> None:
-    """`columns` has one row for each variable."""
-    size = min(len(names), MOST_VARIABLES)
-    note = f"{columns.shape[1]:,} rows" + f"; the first {size} of {len(names)} variables" * (size < len(names))
-    views, inches = [view_of(column) for column in columns[:size]], max(5.4, 1.2 * size)
-    with drawing(file, kind, f"{title}\n{note}", (inches, inches + 0.4)) as figure:
+class Shown(NamedTuple):
+    name: str
+    values: Array
+    marginal: Distribution | None
+
+
+def plot_corner(file: BinaryIO, kind: str, title: str, columns: Sequence[Shown]) -> None:
+    size = len(columns)
+    views = [view_of(column.values) for column in columns]
+    inches = max(5.4, 1.2 * size)
+    with drawing(file, kind, title, (inches, inches + 0.4)) as figure:
         figure.set_layout_engine("none")  # fitting dozens of panels by constraints takes seconds
         margins = {"left": 0.9 / inches, "bottom": 0.8 / inches, "right": 1 - 0.2 / inches, "top": 1 - 0.7 / inches}
         grid = figure.add_gridspec(size, size, wspace=0.08, hspace=0.08, **margins)
@@ -32,8 +41,10 @@ def plot_corner(file: BinaryIO, kind: str, title: str, names: Sequence[str], col
             if row == column:
                 _histogram(axes, columns[row], views[row])
             else:
-                _pair(axes, columns[column], columns[row], views[column], views[row])
-            _label(axes, names[column] if row == size - 1 else "", names[row] if column == 0 < row else "")
+                _pair(axes, columns[column].values, columns[row].values, views[column], views[row])
+            _label(
+                axes, columns[column].name if row == size - 1 else "", columns[row].name if column == 0 < row else ""
+            )
         figure.align_labels()
 
 
@@ -43,12 +54,28 @@ def view_of(values: Array) -> tuple[float, float]:
     least, low, high, greatest = np.quantile(values, [0.0005, 0.1, 0.9, 0.9995])
     lo, hi = max(least, low - FURTHEST_VIEW * (high - low)), min(greatest, high + FURTHEST_VIEW * (high - low))
     margin = 0.03 * (hi - lo) or abs(lo) / 10 or 1.0
+    if not (values % 1).any():  # room for the outermost bars
+        margin = max(margin, 0.6)
     return float(lo - margin), float(hi + margin)
 
 
-def _histogram(axes: Axes, values: Array, view: tuple[float, float]) -> None:
-    counts, edges = np.histogram(values, int(np.clip(2 * len(values) ** (1 / 3), 5, 90)), view)
-    axes.stairs(counts, edges, fill=True, facecolor=PALE_BLUE, edgecolor=BLUE, linewidth=0.8)
+def _edges(values: Array, view: tuple[float, float], bins: int) -> Array:
+    """Integers get bins of equally many values."""
+    lo, hi = view
+    if (values % 1).any() or max(-lo, hi) > LARGEST_INTEGER / 2:
+        return np.unique(np.linspace(lo, hi, bins + 1))
+    step = np.ceil((hi - lo) / max(bins, MOST_BARS))
+    return np.arange(np.ceil(lo), hi + step + 1, step) - 0.5
+
+
+def _histogram(axes: Axes, column: Shown, view: tuple[float, float]) -> None:
+    rows = len(column.values)
+    edges = _edges(column.values, view, int(np.clip(2 * rows ** (1 / 3), 5, 90)))
+    axes.stairs(
+        np.histogram(column.values, edges)[0], edges, fill=True, facecolor=PALE_BLUE, edgecolor=BLUE, linewidth=0.8
+    )
+    if column.marginal:
+        axes.plot(edges[:-1] + np.diff(edges) / 2, rows * np.diff(column.marginal.cdf(edges)), color=RED, linewidth=1.2)
     axes.spines["left"].set_visible(False)
 
 
@@ -56,16 +83,17 @@ def _pair(axes: Axes, x: Array, y: Array, x_view: tuple[float, float], y_view: t
     if len(x) <= MOST_DOTS:
         axes.plot(x, y, ".", color=BLUE, markersize=2.5, markeredgewidth=0, alpha=0.6, rasterized=True)
     else:
-        counts = np.histogram2d(y, x, int(np.clip(len(x) ** 0.5 / 3, 30, 120)), [y_view, x_view])[0]
+        bins = int(np.clip(len(x) ** 0.5 / 3, 30, 120))
+        counts, y_edges, x_edges = np.histogram2d(y, x, [_edges(y, y_view, bins), _edges(x, x_view, bins)])
         shades = PowerNorm(0.5, vmin=0)  # so that tails and light peaks still show
-        extent = (*x_view, *y_view)
+        extent = (x_edges[0], x_edges[-1], y_edges[0], y_edges[-1])
         axes.imshow(np.ma.masked_equal(counts, 0), "Blues", shades, aspect="auto", origin="lower", extent=extent)
     axes.set_ylim(y_view)
 
 
 def _label(axes: Axes, x_name: str, y_name: str) -> None:
     for axis, name in ((axes.xaxis, x_name), (axes.yaxis, y_name)):
-        axis.set_label_text(name, parse_math=False)
+        axis.set_label_text(label_text(name), parse_math=False)
         if name:
             axis.set_major_locator(MaxNLocator(4, prune="both"))
         else:

@@ -1,6 +1,7 @@
 """Draws against the normalised density, or either alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
@@ -10,7 +11,7 @@ from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.histogram import Histogram, Window
 from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing
 from sampler_cli.survey.distribution import Distribution
-from sampler_cli.words import exp_text, share_text
+from sampler_cli.words import exp_text, label_text, share_text
 
 CURVE_POINTS = 1200
 # The axis stops at this many times the tallest bin, so that a pole or a needle cannot flatten the rest.
@@ -36,22 +37,20 @@ def title_for(distribution: Distribution) -> str:
 
 
 def plot_histogram(file: BinaryIO, kind: str, histogram: Histogram, distribution: Distribution) -> None:
-    count = len(histogram.windows)
-    with drawing(file, kind, title_for(distribution), (6.4 + 1.6 * (count - 1), 4.2)) as figure:
-        draw_histogram(
-            list(figure.subplots(1, count, squeeze=False)[0]),
-            histogram,
-            distribution.density.variable.name,
-            distribution,
-        )
+    with _panels(file, kind, title_for(distribution), len(histogram.windows)) as panels:
+        draw_histogram(panels, histogram, distribution.density.variable.name, distribution)
 
 
-def plot_columns(file: BinaryIO, kind: str, title: str, histograms: dict[str, Histogram]) -> None:
-    """Draws whose density is not known: one row for each column."""
-    with drawing(file, kind, title, (6.4, 1.6 + 2.4 * len(histograms))) as figure:
-        rows = figure.subfigures(len(histograms), 1, squeeze=False)[:, 0]
-        for row, (name, histogram) in zip(rows, histograms.items(), strict=True):
-            draw_histogram(list(row.subplots(1, len(histogram.windows), squeeze=False)[0]), histogram, name, None)
+def plot_plain_histogram(file: BinaryIO, kind: str, title: str, histogram: Histogram, name: str) -> None:
+    """Draws whose density is not known."""
+    with _panels(file, kind, title, len(histogram.windows)) as panels:
+        draw_histogram(panels, histogram, name, None)
+
+
+@contextmanager
+def _panels(file: BinaryIO, kind: str, title: str, count: int) -> Iterator[list[Axes]]:
+    with drawing(file, kind, title, (6.4 + 1.6 * (count - 1), 4.2)) as figure:
+        yield list(figure.subplots(1, count, squeeze=False)[0])
 
 
 def draw_histogram(panels: Sequence[Axes], histogram: Histogram, name: str, distribution: Distribution | None) -> None:
@@ -63,7 +62,7 @@ def draw_histogram(panels: Sequence[Axes], histogram: Histogram, name: str, dist
         if window.scale != "linear":
             axes.set_xscale(window.scale, **({"linear_width": window.knee} if window.scale == "asinh" else {}))
         (_draw_bars if histogram.discrete else _draw_curve)(axes, window, seen, expected, label, distribution)
-        axes.set_xlabel(name, parse_math=False)
+        axes.set_xlabel(label_text(name), parse_math=False)
         if window.scale == "linear":
             whole = histogram.discrete and window.edges[0] % 1 == 0.5
             axes.locator_params(axis="x", integer=whole, nbins="auto" if len(panels) == 1 else 3)
@@ -106,7 +105,9 @@ def _draw_curve(
         x, y = x[np.isfinite(y)], y[np.isfinite(y)]
         axes.plot(x, y, color=RED, linewidth=1.4, label="f / C")
         top = np.clip(y.max(), top, top * HEADROOM)
-    _set_heights(axes, "density" + " per decade" * per_decade, expected / sizes, top, window.scale == "asinh")
+    _set_heights(
+        axes, "density per decade" if per_decade else "density", expected / sizes, top, window.scale == "asinh"
+    )
 
 
 def _set_heights(axes: Axes, label: str, expected: Array, top: float, logarithmic: bool) -> None:

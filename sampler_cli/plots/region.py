@@ -8,7 +8,7 @@ from sampler_cli.arrays import Array
 from sampler_cli.methods.box import Box
 from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
 from sampler_cli.plots.figure import BLUE, GREY, PALE_BLUE, RED, drawing
-from sampler_cli.stream.seeds import generator
+from sampler_cli.stream.seeds import Key, generator
 from sampler_cli.words import exact_text, exp_text, simplest_between
 
 POINTS_SHOWN = 2000
@@ -22,9 +22,9 @@ SLIVER = 5.0
 _PURPOSE = 9  # a stream of its own, so that the plot does not change the draws
 
 
-def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, seed: int) -> None:
+def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, key: Key) -> None:
     envelope, density, cells = sampler.envelope, sampler.density, sampler.survey.cells
-    x, log_height, accepted = envelope.test(generator(seed, _PURPOSE).random((3, POINTS_SHOWN)), whole=True)
+    x, log_height, accepted = envelope.test(generator(key, _PURPOSE).random((3, POINTS_SHOWN)), whole=True)
     typical = float(np.median(log_height))
     log_scale = typical if abs(typical) > PLAIN_LOG else 0.0
 

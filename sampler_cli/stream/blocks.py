@@ -10,6 +10,10 @@ from sampler_cli.errors import BadInput
 
 MOST_ROWS = 10**15
 MOST_JOBS = 256
+# Rows in a block of one column: enough that its rare slow draws are worth a round of array calls.
+BLOCK = 2**20
+# A block of several columns has at most so many rows, and so many values.
+WIDE_BLOCK, BLOCK_VALUES = 2**16, 2**21
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -35,14 +39,21 @@ def checked_jobs(jobs: int | None) -> int:
     return jobs
 
 
-def shard_rows(n: int, shard: tuple[int, int] | None, seed: int | None) -> range:
+def block_rows(columns: int) -> int:
+    """How many rows are drawn together: a power of two."""
+    if columns == 1:
+        return BLOCK
+    return max(1, min(WIDE_BLOCK, BLOCK_VALUES >> (columns - 1).bit_length()))
+
+
+def shard_rows(n: int, shard: tuple[int, int] | None, seeded: bool) -> range:
     """The rows of part K of N."""
     if shard is None:
         return range(n)
     part, parts = shard
     if not 1 <= part <= parts:
         raise BadInput(f"there is no shard {part}/{parts}: parts count from 1 to N.")
-    if seed is None:
+    if not seeded:
         raise BadInput("a shard needs a seed, the same for every part.\nTry --seed 1")
     return range(n * (part - 1) // parts, n * part // parts)
 

@@ -1,5 +1,6 @@
 """The real process: output, reports, plots, and every way that a run can go wrong around it."""
 
+import ctypes
 import io
 import json
 import os
@@ -145,6 +146,20 @@ def test_importing_the_package_changes_no_setting():
         "import sampler_cli; sampler_cli.RatioOfUniforms('exp(-x^2)').sample(9); assert state() == old"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc")
+def test_importing_the_package_leaves_mallocs_threshold_alone():
+    code = (
+        "import ctypes, numpy, sys\n"
+        "info = ctypes.CDLL(None).mallinfo2\n"
+        "info.restype = type('Info', (ctypes.Structure,), {'_fields_': [('sizes', ctypes.c_size_t * 10)]})\n"
+        "from sampler_cli import *\n"
+        "exec(sys.argv[1])\n"
+        "mapped = info().sizes[4]; block = numpy.empty(2**20); sys.exit(info().sizes[4] == mapped)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, "pass"]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code, "bytes(3 * 2**22)"]).returncode == 1  # as the command does
 
 
 @pytest.mark.parametrize("command", COMMANDS)

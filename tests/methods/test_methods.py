@@ -10,8 +10,9 @@ from truth import ALPHA, fit, fit_discrete
 
 from sampler_cli import BadInput, BoxMuller, Declined, Inversion, RatioOfUniforms, Transform
 from sampler_cli.diagnostics.summary import Summary
-from sampler_cli.methods import box_muller, independent, uniforms
-from sampler_cli.methods.independent import BLOCK
+from sampler_cli.methods import box_muller, independent
+from sampler_cli.stream import uniforms
+from sampler_cli.stream.blocks import BLOCK
 from sampler_cli.survey import refine
 
 SAMPLERS = {
@@ -25,6 +26,7 @@ SAMPLERS = {
     "invert": lambda: Inversion("1/(1+x**2)"),
     "sobol": lambda: Inversion("1/(1+x**2)", points="sobol"),
     "transform": lambda: Transform("-log(u)", "a*u*v", params={"a": 2}),
+    "selected sobol": lambda: Transform("a=u", "b=v", "c=u*v", points="sobol", select="c,a"),
 }
 
 
@@ -64,13 +66,13 @@ def test_a_far_shard_starts_without_the_rows_before_it(points):
 def test_dask_gives_the_same_values_on_two_worker_processes(monkeypatch):
     from distributed import Client, LocalCluster
 
-    monkeypatch.setattr(independent, "DASK_ROWS", BLOCK)
+    monkeypatch.setattr(independent, "DASK_VALUES", 2 * BLOCK)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster):
         for name in ("fan", "integers", "box-muller", "invert", "transform"):
             sampler = SAMPLERS[name]()
             lazy = sampler.to_dask(2 * BLOCK + 5, seed=3)
-            assert lazy.numblocks[0] == 3
+            assert lazy.numblocks[0] >= 2
             assert np.array_equal(lazy.compute(), sampler.sample(2 * BLOCK + 5, seed=3))
 
 

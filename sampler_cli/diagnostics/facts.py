@@ -3,8 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from sampler_cli.cli.text import shortened
-from sampler_cli.words import LISTED, share_text, support_text
+from sampler_cli.words import LISTED, share_text, shortened, support_text
 
 if TYPE_CHECKING:
     from sampler_cli.survey.survey import Survey
