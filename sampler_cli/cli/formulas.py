@@ -19,6 +19,11 @@ def formulas() -> None:
         ("< <= > >= == !=", "1 where true and 0 where false; join with and, or, not; 0<x<1 works"),
         ("a if test else b", "where(test, a, b)"),
         ("pi e inf", "constants"),
-        ("sum(...) prod(...)", "over the rows of --data"),
+        ("TRUE FALSE", "1 and 0, in any case"),
+        ("r = x^2; exp(-r)", "definitions, then the density; a new line that begins NAME = needs no ;"),
+        ("x[3] a[arm] a['new']", 'elements of variables declared as in --vars "x[10],a[arm]"'),
+        ("arm == 'new'", "a test on a text column of --data"),
+        ("sum(...) prod(...)", "over the rows of --data, or the elements of an indexed variable"),
+        ("mean(y) sd(y)", "of a column of --data"),
     ]
     click.echo(aligned([*notation, *((function.signature, function.description or " ") for function in TABLE)]))

@@ -1,7 +1,5 @@
 """A place in a formula's tokens: taking them, looking ahead, and errors that point there."""
 
-from itertools import islice
-
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.syntax import COMPARISONS, Syntax, error_at
 from sampler_cli.formula.tokens import Token
@@ -28,11 +26,8 @@ class Cursor:
     def error(self, place: Token | Syntax, message: str) -> BadInput:
         return error_at(self.source, place.start, place.end, message)
 
-    def ambiguous(self, start: int, first: str, second: str) -> BadInput:
-        return error_at(self.source, start, self.last.end, f"this is ambiguous. Did you mean {first} or {second}?")
-
-    def node(self, kind: str, start: int, *args: Syntax, text: str = "") -> Syntax:
-        return Syntax(kind, start, self.last.end, args, text)
+    def node(self, kind: str, start: int, *args: Syntax, text: str = "", symbol: str = "") -> Syntax:
+        return Syntax(kind, start, self.last.end, args, text, symbol=symbol)
 
     def expect(self, kind: str, opener: Token | None = None) -> None:
         token = self.take()
@@ -50,9 +45,13 @@ class Cursor:
 
     def bar_opens(self) -> bool:
         """Whether the next | begins an absolute value: so it does if its partner comes before any comparison."""
-        kinds = (token.kind for token in islice(self.tokens, self.position + 1, None))
-        ahead = next((i, kind) for i, kind in enumerate(kinds) if kind in ("|", "end", *COMPARISONS))
-        return ahead[1] == "|" and ahead[0] > 0
+        depth = 0
+        for i in range(self.position + 1, len(self.tokens)):
+            kind = self.tokens[i].kind
+            depth += (kind in CLOSERS) - (kind in CLOSERS.values())
+            if depth < 0 or kind in ("end", *COMPARISONS) or (depth == 0 and kind in ("|", ",")):
+                break
+        return kind == "|" and i > self.position + 1
 
     def bracketed(self) -> list[Token]:
         """The tokens inside the brackets that open next, if any do."""
@@ -67,8 +66,8 @@ class Cursor:
     def has_comma(self) -> bool:
         """Whether the brackets that open next hold more than one argument."""
         depth = 0
-        for token in islice(self.tokens, self.position, None):
+        for token in self.bracketed():
             depth += (token.kind in CLOSERS) - (token.kind in CLOSERS.values())
-            if depth == 0 or (depth == 1 and token.kind == ","):
-                return depth == 1
+            if depth == 0 and token.kind == ",":
+                return True
         return False

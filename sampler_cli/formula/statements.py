@@ -79,13 +79,19 @@ def _tokens(source: str, start: int) -> list[Token]:
     tokens = []
     depth = 0
     end = len(source)
+    has_lines = "\n" in source
     for token in tokenize(source, start):
         if depth <= 0 and token.kind == ";":
             end = token.start
             break
         tokens.append(token)
         depth += (token.kind in CLOSERS) - (token.kind in CLOSERS.values())
-        if depth <= 0 and token.kind != "superscript" and _head_on_next_line(source, token):
+        if (
+            has_lines
+            and depth <= 0
+            and token.kind not in ("fraction", "superscript")
+            and _head_on_next_line(source, token)
+        ):
             end = token.end
             break
     return [*tokens, Token("end", "", end, end)]

@@ -22,6 +22,10 @@ class Syntax(NamedTuple):
     end: int
     args: tuple["Syntax", ...] = ()
     text: str = ""  # of a number, a name, a label, an indexed name or a function
+    # How it was typed, which the guards read and its meaning does not depend on.
+    bracketed: bool = False
+    symbol: str = ""  # ^, .^, superscript, √, |, fraction (as ½) or chain (as 0 < x < 1)
+    joint: str = ""  # "glued" or "spaced", for a factor that follows another with no * between them
 
     def walk(self) -> Iterator["Syntax"]:
         stack = [self]
@@ -48,32 +52,38 @@ def error_at(source: str, start: int, end: int, message: str) -> BadInput:
     return BadInput(f"{message}\n  {line}\n  {' ' * (start - first)}{marks}")
 
 
-def show(node: Syntax, context: int = CONDITIONAL) -> str:
-    """The formula in the plainest notation, which reads back to the same meaning."""
+def show(node: Syntax, context: int = CONDITIONAL, explicit: bool = False) -> str:
+    """The formula in the plainest notation. If `explicit`, it has every bracket that a guard could ask for."""
+
+    def part(arg: Syntax, context: int = CONDITIONAL) -> str:
+        if explicit and arg.kind not in ("negate", "inverse") and (arg.bracketed or arg.kind == "**"):
+            return f"({show(arg, CONDITIONAL, explicit)})"
+        return show(arg, ATOM if explicit and arg.bracketed else context, explicit)
+
     kind, args, strength = node.kind, node.args, ATOM
     if kind == "call":
-        text = f"{node.text}({', '.join([show(arg) for arg in args])})"
+        text = f"{node.text}({', '.join([part(arg) for arg in args])})"
     elif kind == "index":
-        text = f"{node.text}[{show(args[0])}]"
+        text = f"{node.text}[{part(args[0])}]"
     elif kind == "text":
         quotes = next((pair for pair in _QUOTES if not set(pair) & set(node.text)), "‘’")
         text = quotes[0] + node.text + quotes[1]
     elif kind == "+":
-        rest = [f" - {show(a.args[0], PRODUCT)}" if a.kind == "negate" else f" + {show(a, PRODUCT)}" for a in args[1:]]
-        text, strength = show(args[0], SUM) + "".join(rest), SUM
+        rest = [f" - {part(a.args[0], PRODUCT)}" if a.kind == "negate" else f" + {part(a, PRODUCT)}" for a in args[1:]]
+        text, strength = part(args[0], SUM) + "".join(rest), SUM
     elif kind == "*":
-        rest = [f"/{show(a.args[0], POWER)}" if a.kind == "inverse" else f"*{show(a, POWER)}" for a in args[1:]]
-        text, strength = show(args[0], PRODUCT) + "".join(rest), PRODUCT
+        rest = [f"/{part(a.args[0], POWER)}" if a.kind == "inverse" else f"*{part(a, POWER)}" for a in args[1:]]
+        text, strength = part(args[0], PRODUCT) + "".join(rest), PRODUCT
     elif kind == "negate":
-        text, strength = f"-{show(args[0], POWER)}", SIGN
+        text, strength = f"-{part(args[0], POWER)}", SIGN
     elif kind == "**":
-        text, strength = f"{show(args[0], ATOM)}**{show(args[1], ATOM)}", POWER
+        text, strength = f"{part(args[0], ATOM)}**{part(args[1], ATOM)}", POWER
     elif kind == "~":
-        text, strength = f"~{show(args[0], ATOM)}", NOT
+        text, strength = f"~{part(args[0], ATOM)}", NOT
     elif kind in COMPARISONS:
-        text, strength = f"{show(args[0], SUM)} {kind} {show(args[1], SUM)}", COMPARISON
+        text, strength = f"{part(args[0], SUM)} {kind} {part(args[1], SUM)}", COMPARISON
     elif args:
-        text, strength = f" {kind} ".join([show(arg, ATOM) for arg in args]), OR
+        text, strength = f" {kind} ".join([part(arg, ATOM) for arg in args]), OR
     else:
         text = node.text
     return f"({text})" if strength < context else text

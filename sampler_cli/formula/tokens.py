@@ -51,7 +51,7 @@ _HINTS |= dict.fromkeys("'\"‘’“”„", "this quote is not closed. Quotes 
 
 
 class Token(NamedTuple):
-    kind: str  # number, name, constant, text, superscript, end, or the symbol itself
+    kind: str  # number, name, constant, text, fraction, superscript, end, or the symbol itself
     text: str
     start: int
     end: int
@@ -94,6 +94,7 @@ def tokenize(source: str, position: int = 0) -> Iterator[Token]:
         elif kind == "fraction":
             if source[:start].rstrip()[-1:].isdigit():
                 raise error_at(source, start, end, "this is ambiguous after a number. Write + or * before it.")
+            yield Token("fraction", text, start, end)
             yield from _in_brackets(unicodedata.normalize("NFKC", text), start, end)
         elif kind == "superscript":
             yield Token("superscript", text, start, end)

@@ -108,15 +108,8 @@ def test_any_name_may_be_a_value(formula, options, expected):
 @pytest.mark.parametrize(
     ("formula", "options", "says"),
     [
-        ("exp(-1/2x)", {}, "(-1/2)*x or -1/(2*x)"),
-        ("e^2x", {}, "e**(2*x) or (e**2)*x"),
-        ("e^-x^2/2", {}, "ambiguous"),
-        ("x^1/2", {}, "x**(1/2) or (x**1)/2"),
-        ("x.^2.^3", {}, "(x**2)**3 or x**(2**3)"),
         ("e⁻ˣ²", {}, "ambiguous"),
         ("sinx", {}, "sin(x)"),
-        ("exp(-x)*x>0", {}, "exp(-x)*(x>0)"),
-        ("√2x", {}, "sqrt(2*x) or sqrt(2)*x"),
         ("exp(-0,5*x)", {}, "decimal comma"),
         ("0,5*x", {}, "decimal comma"),
         ("sinc(x)", {}, "sin(x)/x or sin(pi*x)/(pi*x)"),
@@ -204,6 +197,12 @@ PIECES = [
         "gamma",
         "dnorm(",
         ".",
+        ";",
+        "'a'",
+        "½",
+        "1",
+        "3",
+        "\n",
     ],
     " ",
 ]
@@ -213,8 +212,8 @@ PIECES = [
 @given(st.one_of(st.text(max_size=20), st.lists(st.sampled_from(PIECES), max_size=12).map("".join)))
 def test_any_text_gives_a_tree_or_an_error_with_its_place(text):
     try:
-        shown = show(parse(text).syntax)
+        shown = parse(text).text
     except BadInput as error:
         assert str(error).endswith("^")
     else:
-        assert show(parse(shown).syntax) == shown
+        assert show(parse(shown).syntax) == show(parse(text).syntax)
