@@ -13,6 +13,8 @@ EPS = sys.float_info.epsilon
 LARGEST = sys.float_info.max
 SMALLEST = 5e-324
 LARGEST_INTEGER = 2.0**53
+# So few terms may be added one after another, within the error of a pairwise sum.
+FEW_TERMS = 48
 
 
 _scratch = threading.local()
@@ -31,10 +33,20 @@ def scratch(purpose: str, shape: tuple[int, ...], dtype: type = np.float64) -> A
     return room[:size].reshape(shape)
 
 
+def log_sum_exp(logs: Array, axis: int = 0) -> Array:
+    """log(sum(exp(logs))) along an axis, without overflow."""
+    terms = np.moveaxis(logs, axis, 0) if axis else logs
+    if len(terms) < FEW_TERMS:  # NumPy is slow to reduce many short runs
+        terms = np.ascontiguousarray(terms)
+    top = terms.max(axis=0, initial=-np.inf)
+    with np.errstate(all="ignore"):
+        # The floor spares exp its slow path for results that underflow, and passes over the NaN of inf - inf.
+        return np.asarray(np.log(np.exp(np.fmax(terms - top, -700.0)).sum(axis=0)) + top)
+
+
 def log_sum(logs: Array) -> float:
-    """log(sum(exp(logs)))."""
-    top = float(logs.max(initial=-np.inf))
-    return top + float(np.log(np.exp(logs - top).sum())) if np.isfinite(top) else top
+    """The same over all the values."""
+    return float(log_sum_exp(logs.ravel()))
 
 
 def first_true(mask: Array) -> int | None:

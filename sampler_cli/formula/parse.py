@@ -116,5 +116,5 @@ def _check_order(source: str, statements: list[Statement], trees: list[Syntax]) 
 def definition(name: str) -> Formula:
     """Of a function that the table defines by a formula."""
     function = table.lookup(name)
-    assert function and isinstance(function.rule, str)
-    return parse(function.rule, function.parameters)
+    assert function
+    return parse(function.definition, function.parameters)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sampler_cli.program import axes, special, tree
 from sampler_cli.program import elementary as op
-from sampler_cli.program import special, tree
 from sampler_cli.program.elementary import choose, either, every, sign_product
-from sampler_cli.program.tree import MINUS_INFINITY, MINUS_ONE, ONE, ZERO, Node, at_most, less
+from sampler_cli.program.tree import MINUS_INFINITY, MINUS_ONE, ONE, ZERO, Axis, Node, at_most, less
 
 # The value of `real` where the only obstacle is an odd root of a negative number, such as (-8)**(2/3).
 TWO_READINGS = 0.5
@@ -40,9 +40,7 @@ class Form(NamedTuple):
 
     @property
     def extreme(self) -> bool:
-        return not (self.log.names or self.sign.names) and bool(
-            np.any((np.abs(self.log.value) > EXTREME_LOG) & (self.sign.value != 0))
-        )
+        return _largest_log(self) > EXTREME_LOG
 
     @property
     def can_vanish(self) -> bool:
@@ -52,6 +50,15 @@ class Form(NamedTuple):
     @property
     def magnitude(self) -> Node:
         return self.value * self.sign if self.sign.is_number else op.absolute(self.value)
+
+
+def _largest_log(u: Form) -> float:
+    """The size of a constant's logarithm, at its largest. Zero, and what varies, count as 0."""
+    if u.log.names or u.sign.names:
+        return 0.0
+    if u.log.is_number and u.sign.is_number:
+        return 0.0 if u.sign is ZERO else abs(float(u.log.value))
+    return float(np.max(np.where(u.sign.value != 0, np.abs(u.log.value), 0.0)))
 
 
 def plain(value: Node, real: Node = ONE, sign: Node | None = None) -> Form:
@@ -165,21 +172,21 @@ def multiply(above: Sequence[Form], below: Sequence[Form] = ()) -> Form:
     sign = sign_product(*(f.sign for f in factors))
     logs = [f.log for f in factors if f.value is not f.sign]
     log, real = _pair_gammas(tree.add(*logs)), every(*(f.real for f in factors))
-    constant_size = sum(abs(f.log.value) for f in factors if f.log.is_number and f.sign is not ZERO)
+    constant_size = sum(_largest_log(f) for f in factors)
     steep = sum(f.steep and bool(f.value.names) for f in factors)
     value = tree.multiply(*(f.value for f in above)) / tree.multiply(*(f.value for f in below))
     if constant_size > EXTREME_LOG:
-        product = from_log(sign, log, real)
+        result = from_log(sign, log, real)
     elif steep > 1:
-        product = from_log(sign, log, real, value, [*above, *below])
+        result = from_log(sign, log, real, value, [*above, *below])
     else:
-        product = Form(value, sign, log, real, steep > 0)
+        result = Form(value, sign, log, real, steep > 0)
     if any(f.sign is ZERO for f in above):
         return plain(ZERO, real)
     if not masks:
-        return product
+        return result
     unmasked = every(*(op.maximum(op.absolute(mask.sign), less(mask.real, 1.0)) for mask in masks))
-    return where(indicator(unmasked, ONE), product, number(0.0))
+    return where(indicator(unmasked, ONE), result, number(0.0))
 
 
 def _pair_gammas(log: Node) -> Node:
@@ -294,25 +301,30 @@ def add(terms: Sequence[Form]) -> Form:
     return _with_direct(terms, sign, log, real)
 
 
-def _all_rows(real: Node) -> Node:
-    return op.least_row(real) if real.rows else real
+def _all_along(real: Node) -> Node:
+    return axes.least(real) if real.axis else real
 
 
-def sum_rows(u: Form, count: int) -> Form:
+def total(u: Form, axis: Axis) -> Form:
+    """The sum over an axis."""
+
     def log_sum(log: Node) -> Node:
-        return op.log_sum_rows(log) if log.rows else log + math.log(count)
+        return axes.log_total(log) if log.axis else log + math.log(axis.size)
 
     sign, log = _difference(log_sum(_part(u, ONE)), log_sum(_part(u, MINUS_ONE)))
-    total = Form(op.sum_rows(u.value, count), sign, log, _all_rows(u.real), u.steep)
+    by_logs = Form(axes.total(u.value, axis), sign, log, _all_along(u.real), u.steep)
+    if u.extreme:  # its values were rounded to 0 or inf
+        return from_log(sign, log, by_logs.real)
     if u.steep and sign.is_number:
-        return total
-    direct = plain(total.value)
-    return total._replace(
-        sign=sign if sign.is_number else either(op.TRUSTED(direct.sign, total.value, ZERO), sign),
-        log=either(op.TRUSTED(direct.log, total.value, ZERO), log),
+        return by_logs
+    direct = plain(by_logs.value)
+    return by_logs._replace(
+        sign=sign if sign.is_number else either(op.TRUSTED(direct.sign, direct.value, ZERO), sign),
+        log=either(op.TRUSTED(direct.log, direct.value, ZERO), log),
     )
 
 
-def multiply_rows(u: Form, count: int) -> Form:
-    sign = op.sign_of_rows(u.sign) if u.sign.rows else u.sign if count % 2 else op.absolute(u.sign)
-    return from_log(sign, op.sum_rows(u.log, count), _all_rows(u.real))
+def product(u: Form, axis: Axis) -> Form:
+    """The product over an axis."""
+    sign = axes.sign_product(u.sign) if u.sign.axis else u.sign if axis.size % 2 else op.absolute(u.sign)
+    return from_log(sign, axes.total(u.log, axis), _all_along(u.real))

@@ -12,6 +12,7 @@ from sampler_cli.functions.forms import Form
 from sampler_cli.program import elementary as op
 from sampler_cli.program import special, tree
 from sampler_cli.program.elementary import every
+from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import ONE, Node, Op, at_most
 
 # SciPy's Bessel functions are not checked beyond this order.
@@ -23,10 +24,15 @@ class Function(NamedTuple):
     rule: Callable[..., Form] | str  # how to build its form, or a formula that defines it
     aliases: str = ""
     meaning: str = ""
+    formula: str = ""  # beside a rule: the same function in plain terms, for reasoning about it
 
     @property
     def name(self) -> str:
         return self.signature.partition("(")[0]
+
+    @property
+    def definition(self) -> str:
+        return self.rule if isinstance(self.rule, str) else self.formula
 
     @property
     def description(self) -> str:
@@ -89,6 +95,9 @@ def _sign(u: Form) -> Form:
 
 
 def _gamma(u: Form) -> Form:
+    if u.value.names and u.sign is not ONE and is_whole(u.value):
+        # At whole numbers below 1, 1/gamma is zero; between them it swings too wildly to be bounded.
+        return _factorial(forms.plain(u.value - 1, u.real))
     if u.value.is_number and 0 < u.value.value < 170:
         return forms.plain(tree.constant(math.gamma(u.value.value)), u.real)  # exact for small integers
     sign = ONE if u.sign is ONE else special.gamma_sign(u.value)
@@ -100,6 +109,8 @@ def _factorial(u: Form) -> Form:
 
 
 def _binomial(n: Form, k: Form) -> Form:
+    if n.value.is_number and is_whole(k.value) and not (n.value.value >= 0 and is_whole(n.value)):
+        return _alternating_binomial(n, k)
     rest = forms.add([n, forms.negate(k)])
     if n.value.is_number and not n.value.value.is_integer():
         top, *bottom = (_gamma(forms.plain(u.value + 1, u.real)) for u in (n, k, rest))
@@ -111,27 +122,20 @@ def _binomial(n: Form, k: Form) -> Form:
     return forms.where(forms.indicator(inside, every(n.real, k.real)), ways, forms.number(0.0))
 
 
-def _is_whole(node: Node) -> bool:
-    """Whether it is an integer wherever the variables are."""
-    return all(
-        part.op in (tree.ADD, tree.MULTIPLY)
-        or (not part.op and (part.names or np.all(np.floor(part.value) == part.value)))
-        for part in tree.in_order([node])
-    )
-
-
-def _whole_gamma(u: Form) -> Form | None:
-    """At whole numbers below 1, 1/gamma is zero; between them it swings too wildly to be bounded."""
-    return _factorial(forms.plain(u.value - 1, u.real)) if u.value.names and _is_whole(u.value) else None
-
-
-def _whole_binomial(n: Form, k: Form) -> Form | None:
-    """For a negative or fractional n, as (-1)**k gamma(k - n)/(gamma(-n) k!), which has no poles as k grows."""
-    if not (n.value.is_number and _is_whole(k.value)) or (n.value.value >= 0 and _is_whole(n.value)):
-        return None
+def _alternating_binomial(n: Form, k: Form) -> Form:
+    """For a whole k, as (-1)**k gamma(k - n)/(gamma(-n) k!), which has no poles as k grows."""
     alternation = forms.power(forms.number(-1.0), k, whole=True)
     return forms.multiply(
         [alternation, _gamma(forms.plain(k.value - n.value))], [_gamma(forms.negate(n)), _factorial(k)]
+    )
+
+
+def is_whole(node: Node) -> bool:
+    """Whether it is an integer wherever its integer variables are."""
+    return not node.traits & tree.CONTINUOUS and all(
+        part.op in (tree.ADD, tree.MULTIPLY)
+        or (not part.op and (part.names or np.all(np.floor(part.value) == part.value)))
+        for part in in_order([node])
     )
 
 
@@ -238,13 +242,11 @@ TABLE = (
 )
 
 MASS_FUNCTIONS = ("dpois", "dbinom")
-# For a mass function, these are tried first.
-ON_INTEGERS: dict[str, Callable[..., Form | None]] = {"gamma": _whole_gamma, "binomial": _whole_binomial}
-# These two take their argument once per row of the data, so the builder treats them itself.
-OVER_ROWS = {"sum": forms.sum_rows, "prod": forms.multiply_rows}
+# These take their argument at every place of an axis, so the model treats them itself.
+OVER_AXIS = ("sum", "prod", "mean", "sd")
 
 _BY_NAME = {name: entry for entry in TABLE for name in (entry.name, *entry.aliases.split())}
-_BY_NAME |= {name: Function(f"{name}(x)", "") for name in (*OVER_ROWS, "mean", "sd")}
+_BY_NAME |= {name: Function(f"{name}(x)", "") for name in OVER_AXIS}
 NAMES = tuple(_BY_NAME)
 
 

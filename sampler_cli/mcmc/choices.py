@@ -11,7 +11,7 @@ from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.tokens import plain_name
 from sampler_cli.model import Density
-from sampler_cli.model.request import read_value, reject_repeats
+from sampler_cli.model.parameters import read_value, reject_repeats
 from sampler_cli.stream.blocks import is_whole_within
 from sampler_cli.words import domain_text
 

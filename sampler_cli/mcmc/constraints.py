@@ -13,8 +13,11 @@ from sampler_cli.mcmc.space import Simplex, Space
 from sampler_cli.model import Density, Flag
 from sampler_cli.program import elementary, tree
 from sampler_cli.program.bounds import Bounds
+from sampler_cli.program.derivatives import derivative
 from sampler_cli.program.interval import Interval
+from sampler_cli.program.order import in_order
 from sampler_cli.program.points import Points
+from sampler_cli.program.program import Program
 from sampler_cli.program.tree import Node
 
 MOST_TESTS = 200
@@ -42,7 +45,7 @@ def space_for(density: Density) -> Space:
 def _in_bands(density: Density, domain: Array) -> list[int]:
     """Variables in a test such as abs(x - y) < 1e-4, if their domains differ: opening those out would bend the band."""
     rows: list[int] = []
-    for test in tree.in_order([density.form.sign, density.form.real]):
+    for test in in_order([density.form.sign, density.form.real]):
         if test.op in (tree.less, tree.at_most) and any(arg.op is elementary.absolute for arg in test.args):
             among = [i for i, name in enumerate(density.names) if name in test.names]
             rows += among if (domain[among] != domain[among[0]]).any() else []
@@ -63,12 +66,12 @@ def _narrowed_by_sign(density: Density) -> Array:
 
 def _planes(density: Density, corner: Array) -> Iterator[tuple[Node, Array]]:
     """The tests that change their answer where slopes @ (x - corner) = 1, for several slopes above zero."""
-    nodes = tree.in_order([density.form.sign, density.form.real])
+    nodes = in_order([density.form.sign, density.form.real])
     tests = [node for node in nodes if node.op in (tree.less, tree.at_most, elementary.sign)]
-    for test in [test for test in tests if len(test.names) > 1 and not test.rows][:MOST_TESTS]:
+    for test in [test for test in tests if len(test.names) > 1 and not test.axis][:MOST_TESTS]:
         excess = test.args[0] - test.args[1] if test.args[1:] else test.args[0]
-        gradient = [tree.derivative(excess, name) for name in density.names]
-        if all(slope.is_number for slope in gradient) and not excess.traits:
+        gradient = [derivative(excess, variable) for variable in density.inputs]
+        if all(slope.is_number for slope in gradient) and not excess.traits & ~tree.CONTINUOUS:
             slopes = np.array([slope.value for slope in gradient])
             slopes /= -_values(density, [excess], np.where(slopes != 0, corner, 0.0))[0]
             if np.isfinite(slopes).all() and slopes.min() >= 0 and np.count_nonzero(slopes) > 1:
@@ -79,13 +82,13 @@ def _vanishes(density: Density, domain: Array, tests: list[Node], point: Array) 
     """Whether the density is zero wherever these tests answer as they do at this point."""
     roots = [density.form.sign, density.form.real]
     known = dict(zip(tests, map(tree.constant, _values(density, tests, point)), strict=True))
-    for node in tree.in_order(roots):
+    for node in in_order(roots):
         if node not in known:
             known[node] = node.op(*(known[arg] for arg in node.args)) if node.op else node
     inside = Space.plain(domain.tolist())
-    sign, real = Bounds([known[root] for root in roots], density.names)(*map(Interval, inside.lo, inside.hi))
+    sign, real = Bounds(Program([known[root] for root in roots], density.inputs))(*map(Interval, inside.lo, inside.hi))
     return bool(real.hi[0] == 0 or (sign.lo[0] == sign.hi[0] == 0))
 
 
 def _values(density: Density, nodes: list[Node], point: Array) -> list[float]:
-    return [float(value[0]) for value in Points(nodes, density.names)(*point[:, None])]
+    return [float(value[0]) for value in Points(Program(nodes, density.inputs))(*point[:, None])]

@@ -20,7 +20,8 @@ from sampler_cli.mcmc.mixture import Mixture
 from sampler_cli.mcmc.space import Exponential, Logistic, Simplex
 from sampler_cli.mcmc.target import MEANINGLESS, Target
 from sampler_cli.mcmc.terms import SingleTerms, patches
-from sampler_cli.program import elementary, tree
+from sampler_cli.program import elementary
+from sampler_cli.program.order import in_order
 
 PROBES_PER_START = 16
 MOST_GENERATIONS = 8
@@ -148,7 +149,7 @@ def _best_of_scan(target: Target, peaks: Places, rng: Generator, count: int) -> 
 
     Bounded variables are covered evenly. Some variables stay as at the best peak, which thins out fewer dimensions.
     """
-    waves = any(node.op in (elementary.sin, elementary.cos) for node in tree.in_order([target.density.form.log]))
+    waves = any(node.op in (elementary.sin, elementary.cos) for node in in_order([target.density.form.log]))
     size = target.affordable(SCAN_WORK[waves], count, MOST_SCANNED[waves] // target.size)
     z, bounded = _probes(target, rng, size), target.space.rows_under(Logistic)
     z[bounded] = rng.logistic(size=(np.count_nonzero(bounded), size))

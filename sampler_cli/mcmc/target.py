@@ -7,7 +7,7 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.mcmc.space import Space
 from sampler_cli.model import Density
-from sampler_cli.program import tree
+from sampler_cli.program.order import in_order
 from sampler_cli.stream.blocks import ordered_map
 
 # Operations in one call that repay starting threads: a few milliseconds.
@@ -23,7 +23,7 @@ class Target:
         self.density, self.space, self.jobs = density, space, jobs
         self.size = len(density.names)
         # Operations for one point, each about a nanosecond. Budgets count these, since clocks do not repeat.
-        self.cost = 1 + sum(max(1, node.rows) for node in tree.in_order([density.form.log]) if node.op)
+        self.cost = 1 + sum(node.width for node in in_order([density.form.log]) if node.op)
         self.evaluations = 0
         self.unknowns = 0  # evaluations that may have mattered, and that floats could not settle
         self.lift: Callable[[Array, Array], Array] | None = None  # in warm-up only: an addition, given z and log f

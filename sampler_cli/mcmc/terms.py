@@ -10,8 +10,11 @@ from sampler_cli.arrays import Array
 from sampler_cli.functions import forms
 from sampler_cli.mcmc.target import Target
 from sampler_cli.model import Density
-from sampler_cli.program import elementary, tree
+from sampler_cli.program import axes, elementary, tree
+from sampler_cli.program.derivatives import gradient
+from sampler_cli.program.order import in_order
 from sampler_cli.program.points import Points
+from sampler_cli.program.program import Program
 from sampler_cli.program.tree import Node
 
 
@@ -19,12 +22,12 @@ class SingleTerms:
     """The landscape in which each start sees just one term of every sum that is a factor of the density."""
 
     def __init__(self, target: Target, rng: np.random.Generator, starts: int) -> None:
-        self._space, names = target.space, target.density.names
+        self._space, names = target.space, target.density.inputs
         self._counts: list[int] = []
         log = self._one_term(target.density.form.log)
-        inputs = [*names, *map(_picker_name, range(len(self._counts)))]
-        self._log = Points([log], inputs)
-        self._gradient = Points([tree.derivative(log, name) for name in names] if self._counts else [log], inputs)
+        inputs = [*names, *(tree.variable(_picker_name(i)) for i in range(len(self._counts)))]
+        self._log = Points(Program([log], inputs))
+        self._gradient = Points(Program(gradient(log, names) if self._counts else [log], inputs))
         self.starts = min(starts, 8 * int(np.prod(self._counts, dtype=float))) if self._counts else 0
         self._picks = np.array([rng.permutation(self.starts) % count for count in self._counts], dtype=float)
 
@@ -34,8 +37,8 @@ class SingleTerms:
         return np.where(log < np.inf, log, -np.inf)
 
     def gradient_at(self, z: Array, starts: Array) -> Array:
-        gradient = np.array(self._gradient(*self._space.place(z)[0], *self._picks[:, starts]))
-        return np.nan_to_num(self._space.pull_back(z, gradient), posinf=0.0, neginf=0.0)
+        slopes = np.array(self._gradient(*self._space.place(z)[0], *self._picks[:, starts]))
+        return np.nan_to_num(self._space.pull_back(z, slopes), posinf=0.0, neginf=0.0)
 
     def _one_term(self, log: Node) -> Node:
         if log.op is tree.ADD:
@@ -44,12 +47,11 @@ class SingleTerms:
             return self._one_term(log.args[1])
         if log.op is elementary.WHERE:
             return elementary.choose(log.args[0], *map(self._one_term, log.args[1:]))
-        if log.op is elementary.log_sum_rows:
-            rows = log.args[0].rows
-            picked = tree.equal(self._picker(rows), tree.constant(np.arange(rows, dtype=float)))
-            return elementary.sum_rows(elementary.choose(picked, log.args[0], tree.ZERO), rows)
+        if log.op is axes.log_total and (axis := log.args[0].axis):
+            picked = tree.equal(self._picker(axis.size), tree.constant(np.arange(axis.size, dtype=float), axis))
+            return axes.total(elementary.choose(picked, log.args[0], tree.ZERO), axis)
         if log.op in (elementary.log_add, elementary.maximum):
-            nodes = tree.in_order([log], lambda node: node.args if node.op is log.op else ())
+            nodes = in_order([log], lambda node: node.args if node.op is log.op else ())
             terms = [node for node in nodes if node.op is not log.op]
             picker = self._picker(len(terms))
             picks = (
@@ -71,16 +73,18 @@ def patches(density: Density) -> list[Density]:
     sums = (elementary.log_add, elementary.maximum)
     joins = (*sums, tree.ADD, elementary.EITHER, elementary.WHERE)
     tests: list[Node] = []
-    for node in tree.in_order([density.form.log], lambda node: node.args if node.op in joins else ()):
+    for node in in_order([density.form.log], lambda node: node.args if node.op in joins else ()):
         if node.op in sums:
             vanishing = (term for term in node.args if term.op not in sums and term.traits & tree.INFINITE)
             tests += [tree.less(-elementary.SAFE_RANGE[1], term) for term in vanishing]
         elif node.op is elementary.WHERE and tree.MINUS_INFINITY not in node.args:
             tests += [tree.less(tree.equal(node.args[0], 0.0), 1.0), tree.equal(node.args[0], 0.0)]
-    domain = dict(zip(density.names, density.domain, strict=True))
-    return [
-        Density(forms.indicator(test, tree.ONE), density.text, domain) for test in dict.fromkeys(tests) if test.names
-    ]
+    regions = []
+    for test in [test for test in dict.fromkeys(tests) if test.names]:
+        regions.append(region := Density(density.model))
+        region.form = forms.indicator(test, tree.ONE)
+        region.program = Program([region.form.log, region.form.sign, region.form.real], region.inputs)
+    return regions
 
 
 def _picker_name(index: int) -> str:

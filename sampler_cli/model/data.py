@@ -40,11 +40,6 @@ class DataColumns:
             with reading(self._table.source):
                 self._table.reject_half_numbers([i for i, name in enumerate(self.names) if name in names])
 
-    def select(self, wanted: Sequence[str]) -> dict[str, Array]:
-        """The columns whose names are among those wanted."""
-        self.check_used(wanted)
-        return {name: self.numbers(name) for name in wanted if name in self.names}
-
     def _index(self, name: str) -> int:
         if self.names.count(name) > 1:
             raise BadInput(f"the data has two columns called '{name}'. Rename one.")

@@ -1,6 +1,7 @@
 """An unnormalised density f: its logarithm at points, and bounds on that logarithm over cells and boxes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,15 +9,18 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
-from sampler_cli.functions.forms import TWO_READINGS, Form
-from sampler_cli.model.variables import Variable
+from sampler_cli.functions.forms import TWO_READINGS
+from sampler_cli.model.lower import Lowering
+from sampler_cli.model.model import Model
+from sampler_cli.model.variables import Variable, by_variable
 from sampler_cli.program import tree
 from sampler_cli.program.bounds import Bounds
+from sampler_cli.program.derivatives import derivative, gradient
 from sampler_cli.program.interval import Interval
 from sampler_cli.program.points import Points
+from sampler_cli.program.program import KEEP_ALL, Kept, Program
 from sampler_cli.program.pruning import Pruner
-from sampler_cli.program.tree import ALL_ROWS
-from sampler_cli.words import exp_text, number_text
+from sampler_cli.words import LISTED, exp_text, number_text
 
 # Interval arithmetic turns a logarithm of -inf into a huge negative number. Below this it means zero.
 LOG_ZERO = -1e300
@@ -42,99 +46,95 @@ class LogBounds(NamedTuple):
     flags: Array
 
 
+Columns = Sequence[Array] | Array  # an array for each column of the model, all of one shape
+
+
 class Density:
-    """Made by `make_density`, which also checks the request."""
+    """A model as one program, with its readers."""
 
-    def __init__(
-        self,
-        form: Form,
-        text: str,
-        domain: dict[str, tuple[float, float]],
-        discrete: bool = False,
-        knots: Array | None = None,
-        labels: Array | None = None,
-    ) -> None:
-        self.form = form
-        self._roots = [form.log, form.sign, form.real]
-        self.text = text  # as it was understood
-        self.names = tuple(domain)
-        self.domain = tuple(domain.values())
-        self.discrete = discrete
-        self.knots = np.empty(0) if knots is None else knots  # where a table has its corners
-        self.labels = labels  # for a table of weights: the value that each integer stands for
-        self.variable = Variable(self.names[0], self.domain[0], discrete, labels, self.knots)
-        self.key = ascii((text, domain, discrete)).encode()  # equal for equal requests; it keys their random streams
-        self.remake: tuple[Callable[..., Density], tuple[Any, ...]]
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.text = model.text
+        self.names = model.names
+        self.domain = tuple(variable.domain for variable in model.variables for _ in variable.names)
+        self.form = form = Lowering(model.variables)(model.expression)
+        constants = [term.value for term in tree.parts(tree.ADD, [form.log]) if not term.names]
+        if form.real is not tree.ZERO and not all(constant < math.inf for constant in constants):
+            raise BadInput("a constant in the formula is infinite, or too large even for its logarithm to be a float.")
+        self.inputs = [variable.node for variable in model.variables]
+        self.program = Program([form.log, form.sign, form.real], self.inputs)
 
-    def __reduce__(self) -> tuple[Callable[..., "Density"], tuple[Any, ...]]:
-        return self.remake  # compiled programs cannot be pickled, so the request travels instead
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Density, (self.model,)  # compiled programs cannot be pickled
+
+    @property
+    def variable(self) -> Variable:
+        """The only one."""
+        return self.model.variables[0]
+
+    @property
+    def key(self) -> bytes:
+        return self.model.key
 
     @cached_property
     def _points(self) -> Points:
-        return Points(self._roots, self.names)
-
-    @cached_property
-    def _slopes(self) -> list[tree.Node]:
-        return [tree.derivative(self.form.log, name) for name in self.names]
+        return Points(self.program)
 
     @cached_property
     def _gradient(self) -> Points:
-        return Points(self._slopes, self.names)
+        return Points(Program(gradient(self.form.log, self.inputs), self.inputs))
 
     @cached_property
-    def _boxes(self) -> Bounds:
-        return Bounds(self._roots, self.names)
+    def _plain_bounds(self) -> Bounds:
+        return Bounds(self.program)
 
     @cached_property
-    def _cells(self) -> Bounds:
-        return Bounds(self._roots, self.names, centred=True)
+    def _centred_bounds(self) -> Bounds:
+        return Bounds(self.program, centred=len(self.program.roots))
 
     @cached_property
     def _slope_bounds(self) -> Bounds:
-        return Bounds(self._slopes, self.names)
-
-    @property
-    def rows(self) -> int:
-        """The most rows, of data or of a mixture, that one evaluation runs over."""
-        return self._points.rows
+        return Bounds(Program([derivative(self.form.log, self.inputs[0])], self.inputs))
 
     @cached_property
     def _pruner(self) -> Pruner | None:
-        if len(self.names) > 1 or self.rows < FEWEST_PRUNED:
+        if len(self.names) > 1 or self.program.width() < FEWEST_PRUNED:
             return None
-        pruner = Pruner(self._roots, self.names[0])
+        pruner = Pruner(self.program)
         return pruner if pruner.terms else None
 
-    def _locally(self, evaluate: Callable[..., Any], lo: Array, hi: Array, stretch: int, *more: Array) -> Any:
-        """evaluate(lo, hi, *more, kept). For a mixture, a stretch at a time, with only the terms that matter there."""
+    def _pruned(self, read: Callable[..., Any], stretch: int, lo: Array, hi: Array, *more: Array) -> Any:
+        """read(kept, lo, hi, *more). For a mixture, a stretch at a time, with only the terms that matter there."""
         if not self._pruner or lo.size < stretch / 4:
-            return evaluate(lo, hi, *more, ALL_ROWS)
+            return read(KEEP_ALL, lo, hi, *more)
         order = np.argsort(lo, axis=None, kind="stable")
-        parts = [
-            [array.ravel()[order[i : i + stretch]] for array in (lo, hi, *more)] for i in range(0, lo.size, stretch)
-        ]
-        found = np.concatenate(
-            [evaluate(*part, self._pruner.kept_rows(part[0][0], part[1].max())) for part in parts], -1
-        )
+        results = []
+        for start in range(0, lo.size, stretch):
+            part = [array.ravel()[order[start : start + stretch]] for array in (lo, hi, *more)]
+            results.append(read(self._pruner.kept(part[0][0], part[1].max()), *part))
+        found = np.concatenate(results, -1)
         found[..., order] = found.copy()
         return found.reshape(*found.shape[:-1], *lo.shape)
 
+    def _by_variable(self, columns: Columns) -> list[Array]:
+        return by_variable(self.model.variables, columns)
+
     def cost(self, lo: Array, hi: Array) -> tuple[int, float]:
         """Interval operations for each call of `over_cells`, and for each of cells like these."""
+        bounds = self._centred_bounds
         if not self._pruner:
-            return self._cells.steps, self._cells.cost()
+            return bounds.steps, bounds.cost()
         starts = (np.arange(0.5, 8) / 8 * max(0, len(lo) - CELL_STRETCH)).astype(int)
-        kept = (self._pruner.kept_rows(float(lo[i]), hi[i : i + CELL_STRETCH][-1]) for i in starts)
-        return self._cells.steps, float(np.mean([self._cells.cost(rows) for rows in kept]))
+        kept = (self._pruner.kept(float(lo[i]), hi[i : i + CELL_STRETCH][-1]) for i in starts)
+        return bounds.steps, float(np.mean([bounds.cost(terms) for terms in kept]))
 
     def log_at(self, *columns: Array) -> Array:
-        """log f, given one array per variable: -inf where f is zero or not real, NaN where floats cannot tell.
-
-        Raises BadInput where f is negative.
-        """
-        log, sign, real = self._locally(
-            lambda x, _, kept: self._points(x, *columns[1:], kept=kept), columns[0], columns[0], POINT_STRETCH
-        )
+        """log f: -inf where f is zero or not real, NaN where floats cannot tell. Raises BadInput if negative."""
+        if self._pruner:
+            x = columns[0]
+            log, sign, real = self._pruned(lambda kept, x, _: self._points(x, kept=kept), POINT_STRETCH, x, x)
+        else:
+            log, sign, real = self._points(*self._by_variable(columns))
         if self.form.sign is tree.ONE and self.form.real is tree.ONE:
             return np.asarray(log)
         suspect = ((sign < 0) & (real == 1)) | (real == TWO_READINGS)
@@ -146,33 +146,47 @@ class Density:
         return np.where((real < 1) | (sign <= 0), -np.inf, log)
 
     def gradient_at(self, *columns: Array) -> Array:
-        """The gradient of log f, one row per variable. It means nothing where f is zero."""
-        return np.array(self._gradient(*columns))
+        """The gradient of log f, with one row for each column. It means nothing where f is zero."""
+        rows = np.empty((len(columns), *columns[0].shape))
+        start = 0
+        slopes = self._gradient(*self._by_variable(columns))
+        for variable, root, slope in zip(self.inputs, self._gradient.program.roots, slopes, strict=True):
+            rows[start : start + variable.width] = np.moveaxis(slope, -1, 0) if root.axis else slope
+            start += variable.width
+        return rows
 
-    def over_boxes(self, lows: Sequence[Array] | Array, highs: Sequence[Array] | Array) -> LogBounds:
-        """Bounds on log f over boxes, given one array of lower ends and one of upper ends per variable."""
-        return _log_bounds(*self._boxes(*map(Interval, lows, highs)))
+    def over_boxes(self, lows: Columns, highs: Columns) -> LogBounds:
+        """Bounds on log f over boxes, by plain intervals."""
+        return log_bounds(*self._plain_bounds(*map(Interval, self._by_variable(lows), self._by_variable(highs))))
+
+    def over_centred_boxes(self, lows: Columns, highs: Columns, centres: Columns) -> LogBounds:
+        """Tighter bounds, by the mean-value form. Row 0 is for the boxes, and row 1 for a point inside each."""
+        return log_bounds(*self._centred(KEEP_ALL, lows, highs, centres))
+
+    def _centred(self, kept: Kept, lows: Columns, highs: Columns, centres: Columns) -> list[Interval]:
+        ends = zip(*map(self._by_variable, (lows, highs, centres)), strict=True)
+        boxes = [Interval(np.stack([lo, centre]), np.stack([hi, centre])) for lo, hi, centre in ends]
+        return self._centred_bounds(*boxes, kept=kept)
 
     def over_cells(self, lo: Array, hi: Array, point: Array) -> LogBounds:
-        """In one variable, tighter bounds. Row 0 is for the cells, and row 1 for a point inside each."""
-
-        def evaluate(lo: Array, hi: Array, point: Array, kept: Mapping[int, Array]) -> list[Interval]:
-            return self._cells(Interval(np.stack([lo, point]), np.stack([hi, point])), kept=kept)
-
-        return _log_bounds(*(Interval(*ends) for ends in self._locally(evaluate, lo, hi, CELL_STRETCH, point)))
+        """The same in one variable."""
+        found = self._pruned(lambda kept, *ends: self._centred(kept, *([x] for x in ends)), CELL_STRETCH, lo, hi, point)
+        return log_bounds(*(Interval(*ends) for ends in found))
 
     def slope_over(self, lo: Array, hi: Array) -> Interval:
         """In one variable, bounds on the derivative of log f. They are infinite where it may jump."""
-        return Interval(
-            *self._locally(lambda *ends: self._slope_bounds(Interval(*ends[:2]), kept=ends[2])[0], lo, hi, CELL_STRETCH)
+        found = self._pruned(
+            lambda kept, *ends: self._slope_bounds(Interval(*ends), kept=kept)[0], CELL_STRETCH, lo, hi
         )
+        return Interval(*found)
 
     def place(self, point: Sequence[float]) -> str:
-        return ", ".join(f"{name} = {number_text(x)}" for name, x in zip(self.names, point, strict=True))
+        values = [f"{name} = {number_text(x)}" for name, x in zip(self.names, point, strict=True)]
+        return ", ".join(values if len(values) <= 3 * LISTED else [*values[: 3 * LISTED], "..."])
 
     def fault_at(self, point: Sequence[float], stretch: str = "") -> str:
         """What is wrong at a point that the bounds flag as faulty."""
-        log, _, real = (float(value[0]) for value in self._points(*(np.array([x]) for x in point)))
+        log, _, real = (float(value[0]) for value in self._points(*self._by_variable(np.array(point)[:, None])))
         if real == TWO_READINGS:
             return (
                 f"a power such as x**(2/3) has two readings on a negative base, as at {self.place(point)}: "
@@ -181,7 +195,7 @@ class Density:
         return f"the density is negative{stretch}, for example -{exp_text(log, 4)} at {self.place(point)}."
 
 
-def _log_bounds(log: Interval, sign: Interval, real: Interval) -> LogBounds:
+def log_bounds(log: Interval, sign: Interval, real: Interval) -> LogBounds:
     is_real, maybe_real = real.lo == 1, real.hi == 1
     zero, maybe_zero = ~maybe_real | (sign.hi <= 0), ~is_real | (sign.lo <= 0)
     flags = (

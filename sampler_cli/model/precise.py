@@ -1,69 +1,106 @@
-"""Constant parts of a formula whose terms cancel, such as 1 - erf(6), worked out again with many digits."""
+"""Expressions at one point, by mpmath, with as many digits as they need."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import mpmath
 
-from sampler_cli.formula.parse import definition
-from sampler_cli.formula.syntax import Syntax
-from sampler_cli.functions import table
+from sampler_cli.formula.syntax import COMPARISONS
 from sampler_cli.functions.forms import Form
+from sampler_cli.model.expression import Expression
+from sampler_cli.model.scope import expanded
 from sampler_cli.program import tree
+from sampler_cli.program.order import in_order
 
-# Enough for 1 - pnorm(50). What is smaller than its terms by nearly as many digits is zero.
-DIGITS, SPARE_DIGITS = 600, 30
+# Tried in turn until two agree. The last is enough for 1 - pnorm(50).
+DIGITS = (40, 80, 250, 650)
+# Digits at the end that count as rounding: a sum so far below its terms is zero, and a number so near a step is on it.
+SPARE_DIGITS = 15
+AGREEMENT = 1e-18
 # A larger argument or exponent would keep mpmath busy for ever.
 LARGEST_ARGUMENT = 1e300
 
-_mp = mpmath.MPContext()  # its own, so that no one else's precision changes
-_mp.dps = DIGITS
-_RENAMED = {"abs": "fabs", "lgamma": "loggamma"}
-_SAME_NAME = (
-    "exp expm1 log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh gamma factorial binomial erf erfc"
-)
-_FUNCTIONS = _RENAMED | {name: name for name in _SAME_NAME.split()}
+_SAME_NAME = "exp expm1 log log10 sin cos tan sinh cosh tanh gamma factorial binomial erf erfc sign"
+_FUNCTIONS = {name: name for name in _SAME_NAME.split()}
+_FUNCTIONS |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
+_FUNCTIONS |= {"abs": "fabs", "lgamma": "loggamma", "iv": "besseli", "kv": "besselk", "jv": "besselj"}
 
 
 class _Unsupported(Exception):
     pass
 
 
-def precise_constant(node: Syntax, values: Mapping[str, Form]) -> Form | None:
+def precise_form(constant: Expression) -> Form | None:
     """None if it is not real, or needs a function that is not worth the trouble."""
-    numbers = {
-        name: _mp.mpf(float(form.value.value))
-        for name, form in values.items()
-        if form.value.is_number and not form.extreme
-    }
-    try:
-        value = _value(node, numbers)
-    except (_Unsupported, ArithmeticError, ValueError):
-        return None
-    if not isinstance(value, _mp.mpf) or not _mp.isfinite(value):
-        return None
-    rounded, sign, log = (tree.constant(float(part)) for part in (value, _mp.sign(value), _mp.log(abs(value))))
-    return Form(rounded, sign, log)
+    context = mpmath.MPContext()  # its own, so that no one else's precision changes
+    previous = None
+    for digits in DIGITS:
+        context.dps = digits
+        try:
+            value = _value(context, constant, {})
+        except (_Unsupported, ValueError, context.NoConvergence):
+            return None
+        except ZeroDivisionError:  # perhaps by a difference that needs more digits
+            continue
+        if not isinstance(value, context.mpf) or not context.isfinite(value):
+            continue
+        log = context.log(abs(value))
+        if digits == DIGITS[-1] or (previous and value and abs(log - previous) < AGREEMENT * min(1, abs(log))):
+            rounded, sign, rounded_log = (tree.constant(float(part)) for part in (value, context.sign(value), log))
+            return Form(rounded, sign, rounded_log)
+        previous = log
+    return None
 
 
-def _value(node: Syntax, numbers: Mapping[str, Any]) -> Any:
-    if node.kind == "number":
-        return _mp.mpf(node.text)
-    if node.kind == "name" and node.text in numbers:
-        return numbers[node.text]
-    if node.text in ("pi", "e"):
-        return +getattr(_mp, node.text)
-    args = [_value(arg, numbers) for arg in node.args]
-    if node.kind == "+":
-        return _mp.chop(_mp.fsum(args), max(map(abs, args)) * _mp.mpf(10) ** (SPARE_DIGITS - DIGITS))
-    if node.kind in ("*", "negate", "inverse"):
-        return _mp.fprod(args) if node.kind == "*" else -args[0] if node.kind == "negate" else 1 / args[0]
-    if not args or abs(args[-1]) > LARGEST_ARGUMENT:
+def _value(context: Any, root: Expression, variables: Mapping[str, float]) -> Any:
+    values: dict[Expression, Any] = {}
+    for part in in_order([root]):
+        values[part] = _step(context, part, [values[arg] for arg in part.args], variables)
+    return values[root]
+
+
+def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[str, float]) -> Any:
+    kind = part.kind
+    if kind in ("number", "variable"):
+        return context.mpf(part.text if kind == "number" else variables[part.text])
+    if kind == "constant":
+        return +getattr(context, part.text)
+    if kind == "+":
+        return _sum(context, args)
+    if kind == "*":
+        return context.fprod(args)
+    if kind in ("negate", "inverse"):
+        return -args[0] if kind == "negate" else 1 / args[0]
+    if any(not isinstance(arg, context.mpf) for arg in args) or not args:
         raise _Unsupported
-    if node.kind == "**":
+    if part.is_test:
+        return context.mpf(_truth(context, kind, args))
+    if kind == "call" and part.text in ("floor", "ceil"):
+        nearest = context.nint(args[0])
+        return getattr(context, part.text)(args[0]) if _sum(context, [args[0], -nearest]) else nearest
+    if kind == "call" and part.text in ("max", "where"):
+        return max(args) if part.text == "max" else args[1] if args[0] else args[2]
+    if abs(args[-1]) > LARGEST_ARGUMENT and part.text not in ("log", "log10", "abs"):
+        raise _Unsupported
+    if kind == "**":
         return args[0] ** args[1]
-    if node.kind == "call" and (name := _FUNCTIONS.get(node.text.replace("arc", "a"))):
-        return getattr(_mp, name)(*args)
-    if node.kind == "call" and (function := table.lookup(node.text)) and isinstance(function.rule, str):
-        return _value(definition(function.name).syntax, dict(zip(function.parameters, args, strict=True)))
+    if kind == "call" and part.text in _FUNCTIONS:
+        return getattr(context, _FUNCTIONS[part.text])(*args)
+    if definition := expanded(part):
+        return _value(context, definition, variables)
     raise _Unsupported
+
+
+def _sum(context: Any, terms: list[Any]) -> Any:
+    total = context.fsum(terms)
+    rounding = max(map(abs, terms)) * context.mpf(10) ** (SPARE_DIGITS - context.dps)
+    return context.zero if abs(total) < rounding else total
+
+
+def _truth(context: Any, kind: str, args: list[Any]) -> bool:
+    if kind not in COMPARISONS:
+        return all(args) if kind == "&" else any(args) if kind == "|" else not args[0]
+    excess = _sum(context, [args[0], -args[1]])
+    if not excess:
+        return kind in ("<=", ">=", "==")
+    return kind == "!=" or ("<" if excess < 0 else ">") in kind

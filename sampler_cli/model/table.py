@@ -12,9 +12,10 @@ from sampler_cli.arrays import EPS, Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.tables import read_table
-from sampler_cli.functions import forms
 from sampler_cli.model.data import usable_name
-from sampler_cli.model.density import Density
+from sampler_cli.model.expression import make
+from sampler_cli.model.model import Model
+from sampler_cli.model.variables import Variable
 from sampler_cli.program import interval, tree
 from sampler_cli.program.interval import Interval
 from sampler_cli.words import domain_text, number_text
@@ -83,7 +84,7 @@ def _looks_swapped(x: Array, f: Array, names: list[str], discrete: bool) -> bool
     return bool(unordered and (not discrete or np.allclose(steps, steps[0])))
 
 
-def table_density(name: str, x: Array, f: Array, domain: tuple[float, float], discrete: bool) -> Density:
+def table_model(name: str, x: Array, f: Array, domain: tuple[float, float], discrete: bool) -> Model:
     text, inside = f"a table of {len(x):,} points", np.flatnonzero((domain[0] <= x) & (x <= domain[1]))
     lo, hi = max(domain[0], float(x[0])), min(domain[1], float(x[-1]))
     if not (len(inside) if discrete else lo < hi):
@@ -92,8 +93,8 @@ def table_density(name: str, x: Array, f: Array, domain: tuple[float, float], di
     if discrete:  # sampled by row number, since the points need not be integers
         labels, f = x[inside], f[inside]
         x, lo, hi = np.arange(len(f), dtype=np.float64), 0.0, len(f) - 1.0
-    value = _joined(x, f)(tree.variable(name))
-    return Density(forms.plain(value), text, {name: (lo, hi)}, discrete, x, labels)
+    variable = Variable(name, (lo, hi), discrete, labels, knots=x)
+    return Model((variable,), make("table", variable.expression, values=np.stack([x, f])), text)
 
 
 def _extremes(values: Array, first: Array, stop: Array) -> Interval:
@@ -103,7 +104,7 @@ def _extremes(values: Array, first: Array, stop: Array) -> Interval:
     return Interval(np.where(first < stop, least, math.inf), np.where(first < stop, greatest, -math.inf))
 
 
-def _joined(x: Array, f: Array) -> tree.Op:
+def joined(x: Array, f: Array) -> tree.Op:
     """The points joined by straight lines, as an operation."""
     slopes = np.append(np.diff(f) / np.diff(x), 0.0)
 
@@ -126,5 +127,5 @@ def _joined(x: Array, f: Array) -> tree.Op:
         first = segment(u.lo)
         return interval.outward(*_extremes(slopes, first, np.maximum(np.searchsorted(x, u.hi), first + 1)), 4 * EPS)
 
-    slope = tree.Op(lambda u: slopes[segment(u)], enclose_slope, tree.step_slope)
-    return tree.Op(value, enclose, lambda node, du: slope(*node.args) * du, traits=tree.STEPWISE)
+    slope = tree.Op("table_slope", lambda u: slopes[segment(u)], enclose_slope)
+    return tree.Op("table", value, enclose, lambda node, du: slope(*node.args) * du, traits=tree.STEPWISE)

@@ -1,23 +1,30 @@
-"""Bounds on the values of trees over intervals or boxes.
+"""Bounds on the results of a program over boxes.
 
-Plain interval arithmetic forgets that two appearances of x are one number. So, in one variable, each
-sum, product or quotient of varying parts is also bounded by the mean-value theorem: its value at a point
-of the interval, plus its bounded slope times the distance. That survives cancellation.
+Plain interval arithmetic forgets that two appearances of x are one number. So a node in which they meet may also be
+bounded by the mean-value form: its value at a centre, plus each bounded derivative times the distance along its
+variable. That survives cancellation.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.program import interval, tree
-from sampler_cli.program.elementary import SUM_ROWS, TRUSTED, times_log
+from sampler_cli.program import axes, interval, tree
+from sampler_cli.program.derivatives import derivatives, gradient
+from sampler_cli.program.elementary import TRUSTED, times_log
 from sampler_cli.program.interval import Interval
-from sampler_cli.program.tree import ALL_ROWS, Node
+from sampler_cli.program.order import in_order
+from sampler_cli.program.program import KEEP_ALL, Kept, Program, width_of
+from sampler_cli.program.tree import ZERO, Node
 
 # Values in one array, for the processor's cache; and in all arrays together, to bound memory.
 CHUNK = 2**15
 MOST_VALUES = 2**21
+# Inner nodes take a forward pass for each variable. With more variables, only the first root gets the mean-value form.
+MOST_FORWARD_PASSES = 8
+
+Slopes = dict[Node, Node]  # for each variable, the derivative by it
 
 
 def _operands(node: Node) -> Sequence[Node]:
@@ -26,83 +33,92 @@ def _operands(node: Node) -> Sequence[Node]:
 
 def _can_cancel(node: Node) -> bool:
     combines = node.op in (tree.ADD, tree.MULTIPLY, tree.DIVIDE, times_log)
-    return node.op is SUM_ROWS or (combines and sum(bool(arg.names) for arg in node.args) > 1)
+    return node.op is axes.SUM or (combines and sum(len(arg.names) for arg in node.args) > len(node.names))
+
+
+def _slopes(program: Program, roots: Sequence[Node]) -> dict[Node, Slopes]:
+    """The nodes that get the mean-value form, with their derivatives."""
+    inputs = program.inputs
+    if len(inputs) > MOST_FORWARD_PASSES or any(variable.axis for variable in inputs):
+        return {roots[0]: dict(zip(inputs, gradient(roots[0], inputs, jumps=True), strict=True))}
+    cancelling = [node for node in in_order(roots, _operands) if _can_cancel(node)]
+    passes = {variable: derivatives(cancelling, variable) for variable in inputs}
+    return {node: {variable: found.get(node, ZERO) for variable, found in passes.items()} for node in cancelling}
 
 
 class Bounds:
-    """Bounds on trees, given an interval for each variable.
+    """Bounds on each root, given an interval for each input.
 
-    With `centred`, there is one variable, and its arrays have two rows: intervals, and a point inside each.
+    The first `centred` roots get the mean-value form. If any do, arrays have two rows: the boxes, and their centres.
     """
 
-    def __init__(self, roots: Sequence[Node], names: Sequence[str], centred: bool = False) -> None:
-        self._roots, self._variables = roots, [tree.variable(name) for name in names]
-        nodes = tree.in_order(roots, _operands)
-        cancelling = [node for node in nodes if centred and _can_cancel(node)]
-        slopes = tree.derivatives(cancelling, names[0])
-        # Each step encloses a node or, given its slope, tightens it. A node is tightened before anything uses it.
-        self._steps: list[tuple[Node, Node | None]] = []
+    def __init__(self, program: Program, centred: int = 0) -> None:
+        self._program = program
+        self._rows = 2 if centred else 1
+        slopes = _slopes(program, program.roots[:centred]) if centred else {}
+        # Each step encloses a node or, given its slopes, tightens it. A node is tightened before anything uses it.
+        self._steps: list[tuple[Node, Slopes]] = []
         done: set[Node] = set()
-        for node in nodes:
-            slope = slopes[node] if centred and _can_cancel(node) else None
-            for part in tree.in_order([slope or node, node], lambda n: () if n in done else _operands(n)):
+        for node in in_order(reversed(program.roots), _operands):
+            used = {variable: slope for variable, slope in slopes.get(node, {}).items() if slope is not ZERO}
+            for part in in_order([*used.values(), node], lambda n: () if n in done else _operands(n)):
                 if part.op and part not in done:
-                    self._steps.append((part, None))
+                    self._steps.append((part, {}))
                 done.add(part)
-            if slope:
-                self._steps.append((node, slope))
+            if used:
+                self._steps.append((node, used))
         self._constants = {node: interval.exact(node.value) for node in done if not node.names}
-        self._rows = {node.rows for node in done} - {0}
         self.steps = len(self._steps)
 
-    def cost(self, kept: Mapping[int, Array] = ALL_ROWS) -> int:
-        """Operations per interval."""
+    def cost(self, kept: Kept = KEEP_ALL) -> int:
+        """Operations for one box."""
         return 1 + sum(
-            (node.op.cost if node.op else 1) * (len(kept[node.rows]) if node.rows in kept else max(1, node.rows))
-            for node, _ in self._steps
+            (len(slopes) or (node.op.cost if node.op else 1)) * width_of(node.axis, kept)
+            for node, slopes in self._steps
         )
 
-    def __call__(self, *variables: Interval, kept: Mapping[int, Array] = ALL_ROWS) -> list[Interval]:
-        """`kept` names the rows to use, out of each set of so many rows."""
-        shape, rows = variables[0].lo.shape, max((len(kept.get(rows, range(rows))) for rows in self._rows), default=0)
-        step = max(1, min(CHUNK // max(1, rows), MOST_VALUES // (1 + self.steps * max(1, rows))) // len(shape))
+    def __call__(self, *inputs: Interval, kept: Kept = KEEP_ALL) -> list[Interval]:
         constants = self._constants | {
-            node: Interval(lo[kept[node.rows]], hi[kept[node.rows]])
+            node: Interval(lo[kept[node.axis]], hi[kept[node.axis]])
             for node, (lo, hi) in self._constants.items()
-            if node.rows in kept
+            if node.axis and node.axis in kept
         }
-        results = [Interval(np.empty(shape), np.empty(shape)) for _ in self._roots]
-        for start in range(0, shape[-1], step):
-            part = np.s_[..., start : start + step, None] if rows else np.s_[..., start : start + step]
-            with np.errstate(all="ignore"):
-                found = self._evaluate([Interval(lo[part], hi[part]) for lo, hi in variables], constants)
-            for result, (lo, hi) in zip(results, found, strict=True):
-                result.lo[part], result.hi[part] = lo, hi
-        return results
+        width = self._program.width(kept)
+        boxes = max(1, min(CHUNK // width, MOST_VALUES // (1 + self.steps * width)) // self._rows)
 
-    def each_row(self, lo: float, hi: float) -> list[Interval]:
-        """In one variable and over one interval, bounds on trees that have a value per row."""
+        def read(ends: list[Array]) -> list[Array]:
+            known = constants | dict(zip(self._program.inputs, map(Interval, ends[::2], ends[1::2]), strict=True))
+            return [end for root in self._evaluate(known) for end in root]
+
         with np.errstate(all="ignore"):
-            return self._evaluate([Interval(np.array([lo]), np.array([hi]))], self._constants)
+            ends = self._program.in_chunks(read, [end for box in inputs for end in box], boxes, self._rows - 1, 2)
+        return list(map(Interval, ends[::2], ends[1::2]))
 
-    def _evaluate(self, variables: list[Interval], constants: dict[Node, Interval]) -> list[Interval]:
-        known = constants | dict(zip(self._variables, variables, strict=True))
-        reach = None
-        for node, slope in self._steps:
-            if slope:
-                x = variables[0]
-                reach = reach or interval.outward(x.lo[0] - x.lo[1], x.hi[0] - x.lo[1])
-                known[node] = _tighten(known[node], known[slope], reach)
+    def _evaluate(self, known: dict[Node, Interval]) -> list[Interval]:
+        reaches: dict[Node, Interval] = {}
+        for node, slopes in self._steps:
+            if slopes:
+                reaches = reaches or {variable: _reach(known[variable]) for variable in self._program.inputs}
+                changes = [_change(known[slope], reaches[variable], variable) for variable, slope in slopes.items()]
+                known[node] = _tightened(known[node], changes)
             elif node.op:
                 known[node] = node.op.enclose(*[known[arg] for arg in _operands(node)])
-        return [known[root] for root in self._roots]
+        return [known[root] for root in self._program.roots]
 
 
-def _tighten(value: Interval, slope: Interval, reach: Interval) -> Interval:
-    def row(ends: Array, index: int) -> Array:
-        return np.asarray(ends[index] if np.ndim(ends) == value.lo.ndim else ends)
+def _reach(x: Interval) -> Interval:
+    """From the centre to anywhere in the box."""
+    return interval.outward(x.lo[0] - x.lo[1], x.hi[0] - x.lo[1])
 
-    at_point = Interval(value.lo[1], value.hi[1])
-    around = interval.add(at_point, interval.multiply(reach, Interval(row(slope.lo, 0), row(slope.hi, 0))))
-    lo, hi = interval.intersect(Interval(value.lo[0], value.hi[0]), around)
-    return Interval(np.stack([lo, at_point.lo]), np.stack([hi, at_point.hi]))
+
+def _change(slope: Interval, reach: Interval, variable: Node) -> Interval:
+    if np.ndim(slope.lo) > reach.lo.ndim:  # it is not a constant, so it has a row for the centres
+        slope = Interval(slope.lo[0], slope.hi[0])
+    change = interval.multiply(reach, slope)
+    return interval.total(change) if variable.axis else change
+
+
+def _tightened(value: Interval, changes: list[Interval]) -> Interval:
+    at_centre = Interval(value.lo[1], value.hi[1])
+    lo, hi = interval.intersect(Interval(value.lo[0], value.hi[0]), interval.add(at_centre, *changes))
+    return Interval(np.stack([lo, at_centre.lo]), np.stack([hi, at_centre.hi]))

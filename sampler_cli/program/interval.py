@@ -15,7 +15,7 @@ from sampler_cli.arrays import EPS, LARGEST, SMALLEST, Array
 
 # NumPy's vectorised elementary functions are documented to be within 4 units in the last place.
 LIBRARY_ERROR = 4 * EPS
-# NumPy adds pairwise, so a sum of a million rows rounds at most this often along any path.
+# NumPy adds pairwise, so a sum of a million values rounds at most this often along any path.
 PAIRWISE_ERROR = 32 * EPS
 # Under pi, so that a narrower interval holds at most one turning point or pole of a circular function.
 HALF_TURN = 3.0
@@ -203,7 +203,7 @@ def jump(steps: Interval) -> Interval:
     return Interval(-size, size)
 
 
-def sum_rows(u: Interval) -> Interval:
+def total(u: Interval) -> Interval:
     lo, hi = (end.sum(-1, keepdims=True) for end in u)
     lo_size, hi_size = (np.abs(end).sum(-1, keepdims=True) for end in u)
     return outward(lo - lo_size * PAIRWISE_ERROR, hi + hi_size * PAIRWISE_ERROR, absolute=0.0)

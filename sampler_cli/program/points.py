@@ -1,87 +1,131 @@
-"""The values of trees at points, through numexpr.
+"""The results of a program at points, through numexpr.
 
-numexpr gets only text that we generate: our own operand names, float literals and full parentheses.
-What it lacks is left to NumPy and SciPy, so a tree becomes a short list of steps.
+numexpr gets only text that we generate: our own operand names, float literals and full parentheses. Steps that have
+one user are fused into it. What numexpr lacks is left to NumPy and SciPy.
 """
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numexpr
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.program import tree
+from sampler_cli.program import axes, tree
 from sampler_cli.program.elementary import EITHER
-from sampler_cli.program.tree import ALL_ROWS, Node
+from sampler_cli.program.order import in_order
+from sampler_cli.program.program import KEEP_ALL, Kept, Program
+from sampler_cli.program.tree import Node
 
 # Well inside numexpr's limits of 63 inputs, about 245 constants and 200 levels of parentheses.
 MOST_INPUTS = 24
 LONGEST_TEXT = 700
 MOST_OPERANDS = 12
-# Points times rows evaluated at once: small enough for the processor's cache.
+# Points times the width of an axis evaluated at once: small enough for the processor's cache.
 CHUNK = 2**16
 
 _SMALL_POWERS = {2.0: "({0}*{0})", 3.0: "({0}*{0}*{0})", -1.0: "(1.0/{0})"}
 _NAN = tree.constant(np.nan)
 
-Step = Callable[[dict[Node, Any]], Any]
+Values = dict[Node, Any]
+Kernel = tuple[Callable[..., Any], Sequence[Node]]  # a function, and the nodes whose values it takes
 
 
 class Points:
-    """Evaluates trees on arrays, one per variable. Safe to call from several threads."""
+    """The value of each root, given an array for each input. Safe to call from several threads."""
 
-    def __init__(self, roots: Sequence[Node], names: Sequence[str]) -> None:
-        self._roots, self._variables = roots, [tree.variable(name) for name in names]
-        self._columns = [node for node in tree.in_order(roots) if node.rows and not node.op]
-        self.rows = max((node.rows for node in self._columns), default=0)
+    def __init__(self, program: Program) -> None:
+        self.program = program
         self._local = threading.local()  # a compiled numexpr program must not be shared between threads
 
-    def __call__(self, *columns: Array, kept: Mapping[int, Array] = ALL_ROWS) -> list[Array]:
+    def __call__(self, *inputs: Array, kept: Kept = KEEP_ALL) -> list[Array]:
+        program = self.program
         if not hasattr(self._local, "plan"):
-            self._local.plan = _Plan(self._roots)
-        with np.errstate(all="ignore"):
-            if not self.rows:
-                return self._evaluate(columns, {})
-            data = {node: node.value[kept.get(node.rows, slice(None))] for node in self._columns}
-            step, flat = max(1, CHUNK // max(map(len, data.values()))), [column.reshape(-1, 1) for column in columns]
-            chunks = [[column[i : i + step] for column in flat] for i in range(0, max(1, len(flat[0])), step)]
-            results = [self._evaluate(chunk, data) for chunk in chunks]
-        return [np.concatenate(parts).reshape(columns[0].shape) for parts in zip(*results, strict=True)]
+            self._local.plan = _Plan(program.roots)
+        data = {node: node.value[kept[node.axis]] for node in program.columns if node.axis and node.axis in kept}
 
-    def _evaluate(self, columns: Sequence[Array], data: dict[Node, Array]) -> list[Array]:
-        shape = columns[0].shape
-        values = self._local.plan.run(data | dict(zip(self._variables, columns, strict=True)))
-        return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in values]
+        def read(arrays: Sequence[Array]) -> list[Array]:
+            values = data | dict(zip(program.inputs, arrays, strict=True))
+            self._local.plan.run(values)
+            return [values.get(root, root.value) for root in program.roots]
+
+        with np.errstate(all="ignore"):
+            if program.axes:
+                return program.in_chunks(read, inputs, max(1, CHUNK // program.width(kept)))
+            shape = inputs[0].shape
+            return [value if np.shape(value) == shape else np.broadcast_to(value, shape) for value in read(inputs)]
+
+
+def _first_ways(node: Node) -> Sequence[Node]:
+    return node.args[:1] if node.op is EITHER else node.args
+
+
+def _weighted_sum(node: Node) -> Kernel | None:
+    """A sum of values times a column of data needs no array of the products."""
+    if node.op is not axes.SUM or node.args[0].op is not tree.MULTIPLY:
+        return None
+    *factors, column = node.args[0].args
+    if column.names:
+        return None
+    return lambda a, b: np.vecdot(a, b)[..., None], [tree.multiply(*factors), column]
 
 
 class _Plan:
-    """The steps that compute some trees, in order."""
+    """The kernels that compute some trees, in order. Second ways are compiled only once a first way has failed."""
 
     def __init__(self, roots: Sequence[Node]) -> None:
-        self.roots = roots
-        self.steps: dict[Node, Step] = {}
+        self.kernels: dict[Node, Kernel] = {}
         self.texts: dict[Node, tuple[str, dict[str, Node]]] = {}  # numexpr text not yet compiled, and its inputs
         self.labels: dict[Node, str] = {}
-        for node in tree.in_order(roots, lambda node: node.args[:1] if node.op is EITHER else node.args):
-            if node.op is EITHER:
-                self.compile(node.args[0])
-                self.steps[node] = _fallback(*node.args)
-            elif node.op and node.op.numexpr:
+        self.schedules: dict[Node, list[Node]] = {}
+        nodes = in_order(roots, self.operands)
+        shared = self.shared(nodes, roots)
+        for node in nodes:
+            if node.op and node.op.numexpr:
                 self.texts[node] = self.inline(node)
+                if node in shared:
+                    self.compile(node)
             elif node.op:
-                for arg in node.args:
-                    self.compile(arg)
-                self.steps[node] = _call(node.op.point, node.args)
-        for root in roots:
-            self.compile(root)
+                self.kernels[node] = _weighted_sum(node) or (node.op.point, _first_ways(node))
 
-    def run(self, values: dict[Node, Any]) -> list[Any]:
-        for node, step in self.steps.items():
+    @staticmethod
+    def operands(node: Node) -> Sequence[Node]:
+        kernel = _weighted_sum(node) if node.op else None
+        return kernel[1] if kernel else _first_ways(node)
+
+    def shared(self, nodes: list[Node], roots: Sequence[Node]) -> set[Node]:
+        """The nodes that need an array of their own. Within one kernel, numexpr itself computes a part only once."""
+        kernel_of = {root: root for root in roots}
+        for node in reversed(nodes):
+            for arg in self.operands(node):
+                fuses = node.op and node.op.numexpr and arg.op and arg.op.numexpr and arg.axis == node.axis
+                if not fuses or kernel_of.setdefault(arg, kernel_of[node]) is not kernel_of[node]:
+                    kernel_of[arg] = arg
+        return {node for node, kernel in kernel_of.items() if kernel is node}
+
+    @cached_property
+    def second_ways(self) -> "_Plan":
+        return _Plan([node.args[1] for node in self.kernels if node.op is EITHER])
+
+    def run(self, values: Values, root: Node | None = None) -> None:
+        """Add to the values: all that the plan computes, or only what one root needs."""
+        if root and root not in self.schedules:
+            needed = in_order([root], lambda node: self.kernels[node][1] if node in self.kernels else ())
+            self.schedules[root] = [node for node in needed if node in self.kernels]
+        for node in self.schedules[root] if root else self.kernels:
             if node not in values:
-                values[node] = step(values)
-        return [values.get(root, root.value) for root in self.roots]
+                function, args = self.kernels[node]
+                operands = [values.get(arg, arg.value) for arg in args]
+                values[node] = self.either(node, values, *operands) if node.op is EITHER else function(*operands)
+
+    def either(self, node: Node, values: Values, first: Any) -> Any:
+        if not np.isnan(first).any():
+            return first
+        second = node.args[1]
+        self.second_ways.run(values, second)
+        return EITHER.point(first, values.get(second, second.value))
 
     def operand(self, node: Node) -> tuple[str, dict[str, Node]]:
         if node.is_number and np.isfinite(node.value):
@@ -90,20 +134,17 @@ class _Plan:
         return self.texts.get(node, (label, {label: node}))
 
     def inline(self, node: Node) -> tuple[str, dict[str, Node]]:
-        """The text of a node, after giving steps of their own to operands that are too big or the same in each row."""
+        """The text of a node, after giving kernels of their own to operands that would make it too long."""
         assert node.op and node.op.numexpr
         args, template = list(node.args), node.op.numexpr
         while len(args) > MOST_OPERANDS:
-            head = Node(node.op, tuple(args[:MOST_OPERANDS]))
+            head = Node(node.op, tuple(args[:MOST_OPERANDS]), axis=node.axis)
             self.texts[head] = self.inline(head)
             args[:MOST_OPERANDS] = [head]
         if node.op is tree.POWER:
             template = _SMALL_POWERS.get(float(args[1].value), template)
         elif len(template) == 1:
             template = f"({template.join(f'{{{i}}}' for i in range(len(args)))})"
-        for arg in args:
-            if node.rows and not arg.rows:
-                self.compile(arg)
         waiting = sorted(args, key=lambda arg: len(self.operand(arg)[0]))
         while True:  # at worst until every operand is a name
             operands = [self.operand(arg) for arg in args]
@@ -118,23 +159,4 @@ class _Plan:
             text, inputs = self.texts.pop(node)
             # Its optimiser changes results: x/49.0 becomes a product, and floor(x/49.0) is then 0 at 49.
             program = numexpr.NumExpr(text, sanitize=False, optimization="none", truediv=True)  # inputs are float64
-            self.steps[node] = _call(program, [inputs[label] for label in program.input_names])
-
-
-def _call(function: Callable[..., Any], args: Sequence[Node]) -> Step:
-    return lambda values: function(*[values.get(arg, arg.value) for arg in args])
-
-
-def _fallback(first: Node, second: Node) -> Step:
-    """The second way is compiled and run only if the first fails somewhere."""
-    plans: list[_Plan] = []
-
-    def step(values: dict[Node, Any]) -> Any:
-        value = values.get(first, first.value)
-        if not np.isnan(value).any():
-            return value
-        if not plans:
-            plans.append(_Plan([second]))
-        return EITHER.point(value, plans[0].run(values)[0])
-
-    return step
+            self.kernels[node] = (program, [inputs[label] for label in program.input_names])

@@ -12,7 +12,7 @@ from sampler_cli.arrays import EPS, Array
 from sampler_cli.program import interval
 from sampler_cli.program.elementary import NON_NEGATIVE, UNIT, exp, unary
 from sampler_cli.program.interval import Interval, monotone
-from sampler_cli.program.tree import STEEP, Node, Op, step_slope
+from sampler_cli.program.tree import STEEP, Node, Op
 
 # SciPy states no error bounds. These are several times the worst that the tests find against mpmath.
 GAMMA_ERROR = 4 * EPS
@@ -94,17 +94,19 @@ def _enclose_digamma_rise(u: Interval, count: Interval) -> Interval:
     return interval.unbounded_unless(u.lo > 0, monotone(_digamma_rise_at, falling=True, relative=1e-6)(u, count))
 
 
-def _no_slope(node: Node, *_: Node) -> Node:
+def _no_derivative(node: Node, *_: Node) -> Node:
     """For operations that occur only in derivatives, which are not differentiated again."""
     return node * math.nan
 
 
-digamma = Op(_digamma, _enclose_digamma, _no_slope)
-log_gamma = unary(_log_gamma, _enclose_log_gamma, digamma, cost=8)
-gamma: Op = unary(_scipy("gamma"), interval.anything, lambda u: gamma(u) * digamma(u), traits=STEEP)
-gamma_sign = Op(_gamma_sign, _enclose_gamma_sign, step_slope)
-_digamma_rise = Op(_digamma_rise_at, _enclose_digamma_rise, _no_slope)
-log_rising_factorial = unary(_log_rising_factorial, _enclose_log_rising_factorial, _digamma_rise, cost=8)
+digamma = Op("digamma", _digamma, _enclose_digamma, _no_derivative)
+log_gamma = unary("log_gamma", _log_gamma, _enclose_log_gamma, digamma, cost=8)
+gamma: Op = unary("gamma", _scipy("gamma"), interval.anything, lambda u: gamma(u) * digamma(u), traits=STEEP)
+gamma_sign = Op("gamma_sign", _gamma_sign, _enclose_gamma_sign)
+_digamma_rise = Op("digamma_rise", _digamma_rise_at, _enclose_digamma_rise, _no_derivative)
+log_rising_factorial = unary(
+    "log_rising_factorial", _log_rising_factorial, _enclose_log_rising_factorial, _digamma_rise, cost=8
+)
 
 
 def _inverse_mills_ratio(u: Array) -> Any:
@@ -115,17 +117,19 @@ def _erf_slope(u: Node) -> Node:
     return 2 / math.sqrt(math.pi) * exp(-(u**2))
 
 
-erf = unary(_erf, monotone(_erf, image=UNIT, relative=ERF_ERROR), _erf_slope)
+erf = unary("erf", _erf, monotone(_erf, image=UNIT, relative=ERF_ERROR), _erf_slope)
 erfc = unary(
+    "erfc",
     _erfc,
     monotone(_erfc, falling=True, image=(0.0, 2.0), relative=ERFC_ERROR, absolute=1e-300),
     lambda u: -_erf_slope(u),
     traits=STEEP,
 )
 _log_normal_cdf_slope = Op(
+    "log_normal_cdf_slope",
     _inverse_mills_ratio,
     monotone(_inverse_mills_ratio, falling=True, image=NON_NEGATIVE, relative=ERFC_ERROR, absolute=1e-300),
-    _no_slope,
+    _no_derivative,
 )
 
 
@@ -140,9 +144,10 @@ def _log_erf(u: Array) -> Any:
     return np.where(u < 1, near_zero, np.log1p(-_erfc(u)))
 
 
-log_normal_cdf = unary(_log_ndtr, _enclose_log_normal_cdf, _log_normal_cdf_slope, cost=3)
+log_normal_cdf = unary("log_normal_cdf", _log_ndtr, _enclose_log_normal_cdf, _log_normal_cdf_slope, cost=3)
 # For u >= 0. It keeps the digits of 1 - erf(u), so that a difference of two error functions does too.
 log_erf = unary(
+    "log_erf",
     _log_erf,
     monotone(_log_erf, domain=NON_NEGATIVE, relative=ERFC_ERROR, absolute=1e-300),
     lambda u: _erf_slope(u) / erf(u),
@@ -190,12 +195,14 @@ def _falling_log(f: interval.Function) -> interval.Rule:
 
 
 log_reduced_i: Op = unary(
+    "log_reduced_i",
     _log_reduced_i,
     _falling_log(_log_reduced_i),
     lambda u, v: u * exp(log_reduced_i(u, v + 1) - log_reduced_i(u, v)) - 1,
     cost=20,
 )
 log_scaled_k: Op = unary(
+    "log_scaled_k",
     _log_scaled_k,
     _falling_log(_log_scaled_k),
     lambda u, v: 1 - exp(log_scaled_k(u, abs(v.value - 1)) - log_scaled_k(u, v)) - v / u,
@@ -231,4 +238,4 @@ def _enclose_j(u: Interval, order: Interval) -> Interval:
     return interval.intersect(interval.unbounded_unless(u.hi < LARGE_ARGUMENT, chord), limit)
 
 
-bessel_j: Op = unary(_j, _enclose_j, lambda u, v: (bessel_j(u, v - 1) - bessel_j(u, v + 1)) / 2, cost=150)
+bessel_j: Op = unary("bessel_j", _j, _enclose_j, lambda u, v: (bessel_j(u, v - 1) - bessel_j(u, v + 1)) / 2, cost=150)

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -23,60 +23,100 @@ STEEP = 1  # soon overflows or underflows
 STEPWISE = 2  # has jumps, or stretches of exact zeros
 TRANSCENDENTAL = 4  # not a ratio of polynomials
 INFINITE = 8  # holds a literal infinity
+CONTINUOUS = 16  # holds a variable that is not an integer
 
-# An evaluator may be told which rows to keep, out of each set of so many rows. By default, all.
-ALL_ROWS: Mapping[int, Array] = {}
+# Levels of a tree that its text shows. Parts are shared, so the whole could be exponentially long.
+DEEPEST_SHOWN = 8
+
+
+class Axis(NamedTuple):
+    """What a node with many values runs over: rows of data, the elements of a variable, or the terms of a mixture."""
+
+    name: str
+    size: int
+
+
+def common_axis(*args: Node) -> Axis | None:
+    return next((arg.axis for arg in args if arg.axis), None)
 
 
 class Op:
     """One operation: its value at points, its interval rule, its derivative, and its numexpr text if any.
 
-    `slope` takes the node and then the derivative of each argument.
+    `derivative` takes the node and then the derivative of each argument, and is linear in those. An operation
+    without one is a step function. `steps` gives, for any other that can jump, a step function that changes there.
     """
 
     def __init__(
         self,
+        name: str,
         point: Callable[..., Any],
         enclose: interval.Rule,
-        slope: Callable[..., Node],
+        derivative: Callable[..., Node] | None = None,
         numexpr: str | None = None,
         traits: int = 0,
-        reduces_rows: bool = False,
         cost: int = 1,
+        steps: Callable[[Node], Node] | None = None,
+        axis: Callable[..., Axis | None] = common_axis,
+        adjoint: Callable[[Node, Node], Node] | None = None,
     ) -> None:
-        self.point, self.enclose, self.slope = point, enclose, slope
-        self.numexpr, self.traits, self.reduces_rows = numexpr, traits, reduces_rows
+        self.name = name
+        self.point = point
+        self.enclose = enclose
+        self.derivative = derivative
+        self.numexpr = numexpr
+        self.traits = traits
         self.cost = cost  # of the interval rule, in additions
+        self.steps = steps if derivative else lambda node: node
+        self.axis = axis  # of the result, given the arguments
+        self.adjoint = adjoint  # where `derivative` is not its own transpose, as for a sum over an axis
 
     def __call__(self, *operands: Node | float) -> Node:
         args = tuple(map(lift, operands))
         if not any(arg.names for arg in args):
             with np.errstate(all="ignore"):
-                return constant(self.point(*(arg.value for arg in args)))
-        return _interned((self, args), lambda: Node(self, args))
+                return constant(self.point(*(arg.value for arg in args)), self.axis(*args))
+        return _interned((self, args), lambda: Node(self, args, axis=self.axis(*args)))
 
 
 class Node:
-    """An operation on other nodes, a variable, or a constant. A constant may hold one value per row."""
+    """An operation on other nodes, a variable, or a constant. With an axis, it has one value for each place on it."""
 
-    __slots__ = ("__weakref__", "args", "names", "op", "rows", "traits", "value")
+    __slots__ = ("__weakref__", "args", "axis", "names", "op", "traits", "value")
 
-    def __init__(self, op: Op | None, args: tuple[Node, ...] = (), value: Any = None, name: str = "") -> None:
-        self.op, self.args, self.value = op, args, value
+    def __init__(
+        self,
+        op: Op | None,
+        args: tuple[Node, ...] = (),
+        value: Any = None,
+        name: str = "",
+        axis: Axis | None = None,
+        traits: int = 0,
+    ) -> None:
+        self.op = op
+        self.args = args
+        self.value = value
+        self.axis = axis
         self.names: frozenset[str] = frozenset([name] if name else []).union(*(arg.names for arg in args))
-        self.traits: int = 0
-        self.rows: int = 0
-        if op:
-            self.traits = reduce(operator.or_, (arg.traits for arg in args), op.traits)
-            self.rows = 0 if op.reduces_rows else max(arg.rows for arg in args)
-        elif isinstance(value, np.ndarray):
-            self.rows = len(value)
-        elif not name and math.isinf(value):
-            self.traits = INFINITE
+        self.traits: int = reduce(operator.or_, (arg.traits for arg in args), op.traits if op else traits)
 
     @property
     def is_number(self) -> bool:
-        return not self.names and not self.rows
+        return not self.names and not self.axis
+
+    @property
+    def width(self) -> int:
+        return self.axis.size if self.axis else 1
+
+    def text(self, depth: int = DEEPEST_SHOWN) -> str:
+        if not self.op:
+            return min(self.names) if self.names else f"<{self.axis.name}>" if self.axis else f"{self.value:g}"
+        if not depth:
+            return "..."
+        args = [arg.text(depth - 1) for arg in self.args]
+        return f"{self.op.name}({', '.join(args)})" if self.op.name.isidentifier() else f"({self.op.name.join(args)})"
+
+    __repr__ = text
 
     def __add__(self, other: Node | float) -> Node:
         return add(self, lift(other))
@@ -113,19 +153,20 @@ def _interned(key: object, make: Callable[[], Node]) -> Node:
     return _NODES.get(key) or _NODES.setdefault(key, make())
 
 
-def constant(value: Array | float) -> Node:
-    """A number, or a column of them. A column whose rows are all alike is that number."""
+def constant(value: Array | float, axis: Axis | None = None) -> Node:
+    """A number, or a column of them along an axis. A column whose values are all alike is that number."""
     if isinstance(value, np.ndarray):
-        if (value != value.flat[0]).any():
+        if axis and (value != value.flat[0]).any():
             column = np.ascontiguousarray(value, dtype=np.float64)
-            return _interned(column.tobytes(), lambda: Node(None, value=column))
+            return _interned((axis, column.tobytes()), lambda: Node(None, value=column, axis=axis))
         value = value.flat[0]
     number = np.float64(value + 0.0)
-    return _interned(number.hex(), lambda: Node(None, value=number))
+    return _interned(number.hex(), lambda: Node(None, value=number, traits=INFINITE if math.isinf(number) else 0))
 
 
-def variable(name: str) -> Node:
-    return _interned((name,), lambda: Node(None, name=name))
+def variable(name: str, axis: Axis | None = None, integer: bool = False) -> Node:
+    traits = 0 if integer else CONTINUOUS
+    return _interned((name, axis, integer), lambda: Node(None, name=name, axis=axis, traits=traits))
 
 
 def lift(operand: Node | float) -> Node:
@@ -183,54 +224,33 @@ def divide(a: Node, b: Node) -> Node:
     return ZERO if a is ZERO and b is not ZERO else DIVIDE(a, b)
 
 
-def _product_slope(node: Node, *slopes: Node) -> Node:
+def _product_derivative(node: Node, *slopes: Node) -> Node:
     args = node.args
     return add(*(multiply(*args[:i], slope, *args[i + 1 :]) for i, slope in enumerate(slopes) if slope is not ZERO))
 
 
-def _power_slope(node: Node, slope: Node, _: Node) -> Node:
+def _power_derivative(node: Node, slope: Node, _: Node) -> Node:
     base, exponent = node.args[0], float(node.args[1].value)
-    edge = ZERO if exponent.is_integer() else jump(less(0.0, base))
-    return exponent * base ** (exponent - 1) * slope + edge
+    return exponent * base ** (exponent - 1) * slope
 
 
-def step_slope(node: Node, *_: Node) -> Node:
-    return jump(node)
+def _power_edge(node: Node) -> Node:
+    base, exponent = node.args
+    return ZERO if exponent.value.is_integer() else less(0.0, base)
 
 
-ADD = Op(lambda *terms: reduce(operator.add, terms), interval.add, lambda _, *slopes: add(*slopes), "+")
-MULTIPLY = Op(lambda *factors: reduce(operator.mul, factors), interval.multiply, _product_slope, "*")
-DIVIDE = Op(np.divide, interval.divide, lambda q, da, db: (da - q * db) / q.args[1], "({0}/{1})")
-POWER = Op(np.power, interval.power, _power_slope, "({0}**{1})")
+ADD = Op(
+    " + ",
+    lambda *terms: reduce(operator.add, terms),
+    interval.add,
+    lambda _, *slopes: add(*slopes),
+    "+",
+    adjoint=lambda _, adjoint: adjoint,
+)
+MULTIPLY = Op("*", lambda *factors: reduce(operator.mul, factors), interval.multiply, _product_derivative, "*")
+DIVIDE = Op("/", np.divide, interval.divide, lambda q, da, db: (da - q * db) / q.args[1], "({0}/{1})")
+POWER = Op("**", np.power, interval.power, _power_derivative, "({0}**{1})", steps=_power_edge)
 
-jump = Op(np.zeros_like, interval.jump, step_slope, "(0.0*{0})")
-less = Op(lambda a, b: (a < b) * 1.0, interval.less, step_slope, "where({0}<{1},1.0,0.0)", STEPWISE)
-at_most = Op(lambda a, b: (a <= b) * 1.0, interval.at_most, step_slope, "where({0}<={1},1.0,0.0)", STEPWISE)
-equal = Op(lambda a, b: (a == b) * 1.0, interval.equal, step_slope, "where({0}=={1},1.0,0.0)", STEPWISE)
-
-
-def in_order(roots: Iterable[Node], below: Callable[[Node], Iterable[Node]] = lambda node: node.args) -> list[Node]:
-    """Every node of the trees once, each after those below it. Not recursive, so depth is no limit."""
-    ordered: dict[Node, None] = {}
-    stack = [(root, False) for root in roots]
-    while stack:
-        node, ready = stack.pop()
-        if ready:
-            ordered[node] = None
-        elif node not in ordered:
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in below(node))
-    return list(ordered)
-
-
-def derivatives(roots: Iterable[Node], name: str) -> dict[Node, Node]:
-    """The derivative of every node of the trees that depends on the variable `name`."""
-    slopes: dict[Node, Node] = {}
-    for node in in_order(roots, lambda node: node.args if name in node.names else ()):
-        if name in node.names:
-            slopes[node] = node.op.slope(node, *(slopes.get(arg, ZERO) for arg in node.args)) if node.op else ONE
-    return slopes
-
-
-def derivative(root: Node, name: str) -> Node:
-    return derivatives([root], name).get(root, ZERO)
+less = Op(" < ", lambda a, b: (a < b) * 1.0, interval.less, None, "where({0}<{1},1.0,0.0)", STEPWISE)
+at_most = Op(" <= ", lambda a, b: (a <= b) * 1.0, interval.at_most, None, "where({0}<={1},1.0,0.0)", STEPWISE)
+equal = Op(" == ", lambda a, b: (a == b) * 1.0, interval.equal, None, "where({0}=={1},1.0,0.0)", STEPWISE)

@@ -9,7 +9,9 @@ from sampler_cli.arrays import Array
 from sampler_cli.model import Density
 from sampler_cli.program import tree
 from sampler_cli.program.elementary import EITHER, WHERE, log_add
+from sampler_cli.program.order import in_order
 from sampler_cli.program.points import Points
+from sampler_cli.program.program import Program
 from sampler_cli.survey.laws import Law
 
 # A term counts only if it is a power law this steady: the flank of a distant peak is not.
@@ -23,7 +25,7 @@ def dominant_law(density: Density, law: Law) -> Law:
         scaled = node.op is tree.MULTIPLY and len(node.args) == 2 and node.args[0].is_number
         return node.args if scaled or node.op in (tree.ADD, log_add, WHERE) else node.args[1:] * (node.op is EITHER)
 
-    nodes = tree.in_order([density.form.log], below)
+    nodes = in_order([density.form.log], below)
     if law.log_level == -np.inf or not any(node.op is log_add for node in nodes):
         return law
     # From the place where the law was measured, away from the pole or from infinity.
@@ -32,7 +34,7 @@ def dominant_law(density: Density, law: Law) -> Law:
     if not (density.variable.domain[0] < x.min() and x.max() < density.variable.domain[1]):
         return law
     log_d, leaves = np.log(np.abs(x - law.anchor)), [node for node in nodes if not below(node)]
-    values = dict(zip(leaves, Points(leaves, density.names)(x), strict=True))
+    values = dict(zip(leaves, Points(Program(leaves, density.inputs))(x), strict=True))
 
     def growth(logs: Array) -> float:
         slopes = np.diff(logs) / np.abs(np.diff(log_d))

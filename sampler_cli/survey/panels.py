@@ -67,7 +67,9 @@ def integrate(survey: Survey) -> Panels:
         cells = _at_knots(density, survey.cells)
         measured = _measure(density, cells)
         affordable = max(FEWEST_NEW_PANELS, MOST_WORK / density.cost(cells.a, cells.b)[1])
-        most = len(cells.a) + int(min(MOST_NEW_PANELS, affordable + PANELS_PER_TERM * min(density.rows, MOST_TERMS)))
+        most = len(cells.a) + int(
+            min(MOST_NEW_PANELS, affordable + PANELS_PER_TERM * min(density.program.width() - 1, MOST_TERMS))
+        )
         for round_number in range(MOST_ROUNDS + 1):
             seen = measured.logs.max(axis=1)
             hides_peak = cells.high > np.maximum(seen, np.maximum(*beside(seen, -np.inf))) + 1

@@ -30,7 +30,7 @@ FAINT, FEW_DOUBTS = -70.0, 24
 def refine(density: Density, cells: Cells, effort: float = 1.0) -> Cells:
     """Stops early at a cell that is flagged as faulty, and when the budget is spent."""
     most_cells, work = MOST_CELLS + 2 * len(density.variable.knots), 0.0
-    assured = min(ASSURED_CELLS * density.cost(cells.a, cells.b)[1], MOST_ASSURED_WORK) if density.rows else 0.0
+    assured = min(ASSURED_CELLS * density.cost(cells.a, cells.b)[1], MOST_ASSURED_WORK) if density.program.axes else 0.0
     most_work = effort * max(MOST_WORK, assured)
     for round_number in range(MOST_ROUNDS):
         steps, cost = density.cost(cells.a, cells.b)

@@ -82,7 +82,7 @@ class Survey:
         if not lo <= domain[0] < domain[1] <= hi or domain == (lo, hi):
             return False
         try:
-            Survey(Density(density.form, density.text, {self.name: domain}, density.variable.discrete), TRIAL_EFFORT)
+            Survey(Density(density.model.on_domain(domain)), TRIAL_EFFORT)
         except SamplerError:
             return False
         return True

@@ -186,14 +186,15 @@ def test_other_columns_settle_a_decimal_comma():
 
 def test_data_columns_get_usable_names_and_the_unused_may_hold_anything(saved):
     data = DataColumns(saved("who,dose (mg),y\nAnn,1,NA\nBob,2,3\n"))
-    assert data.select(["dose_mg", "a"])["dose_mg"].tolist() == [1, 2]
+    assert data.numbers("dose_mg").tolist() == [1, 2]
 
 
 def test_half_of_what_may_be_one_number_is_not_data(saved):
     data = DataColumns(saved("1,5\n2,25\n"))
-    assert data.select(["column1", "column2"])["column2"].tolist() == [5, 25]
+    data.check_used(["column1", "column2"])
+    assert data.numbers("column2").tolist() == [5, 25]
     with pytest.raises(BadInput, match="decimal comma"):
-        data.select(["column1"])
+        data.check_used(["column1"])
 
 
 def test_points_in_any_order_are_joined_by_straight_lines(saved):

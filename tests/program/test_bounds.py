@@ -15,8 +15,10 @@ from sampler_cli.program import special, tree
 from sampler_cli.program.bounds import Bounds
 from sampler_cli.program.interval import Interval
 from sampler_cli.program.points import Points
+from sampler_cli.program.program import Program
 
 DIGITS = 120
+X = [tree.variable("x")]
 seeded = settings(
     max_examples=int(os.environ.get("SAMPLER_EXAMPLES", "400")),
     derandomize=True,
@@ -56,7 +58,7 @@ def test_bounds_contain_the_exact_value(formula, a, width):
         return
     b, point = a + width, a + 0.4 * width
     cell = Interval(np.array([[a], [point]]), np.array([[b], [point]]))
-    log, sign, real = Bounds([form.log, form.sign, form.real], ["x"], centred=True)(cell)
+    log, sign, real = Bounds(Program([form.log, form.sign, form.real], X), centred=3)(cell)
     for row, x in ((0, a), (0, a + 0.13 * width), (0, a + 0.77 * width), (0, b), (1, point)):
         try:
             value = exact(formula, x)
@@ -83,8 +85,8 @@ def test_the_log_form_agrees_with_the_formula_as_typed(formula, x):
     if not form:
         return
     roots, at = [form.log, form.sign, form.real], np.array([x])
-    log, sign, real = (float(found[0]) for found in Points(roots, ["x"])(at))
-    log_bounds, sign_bounds, real_bounds = Bounds(roots, ["x"])(Interval(at, at))
+    log, sign, real = (float(found[0]) for found in Points(Program(roots, X))(at))
+    log_bounds, sign_bounds, real_bounds = Bounds(Program(roots, X))(Interval(at, at))
     if real_bounds.lo == real_bounds.hi:
         assert (real == 1) == (value is not None)
     if value is not None and real_bounds.lo == 1 and sign_bounds.lo == sign_bounds.hi and np.isfinite(log_bounds).all():
@@ -134,7 +136,7 @@ HUGE = [1e5, 3e8, 1e15, 1e200]
 def test_special_functions_are_within_their_stated_errors(op, truth, order, points):
     extra = () if order is None else (order,)
     x = np.array(points)
-    (found,) = Bounds([op(tree.variable("x"), *extra)], ["x"])(Interval(x, x))
+    (found,) = Bounds(Program([op(*X, *extra)], X))(Interval(x, x))
     with mpmath.workdps(60):
         for u, lo, hi in zip(points, *found, strict=True):
             assert lo <= truth(mpmath.mpf(u), *extra) <= hi, u

@@ -1,0 +1,205 @@
+"""Expressions to their sign-and-log forms."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import reduce
+
+import numpy as np
+
+from sampler_cli.errors import BadInput
+from sampler_cli.formula.syntax import COMPARISONS
+from sampler_cli.functions import forms, table
+from sampler_cli.functions.forms import Form
+from sampler_cli.model import mixtures
+from sampler_cli.model.constants import Constants
+from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, make, product
+from sampler_cli.model.scope import expanded
+from sampler_cli.model.variables import Variable
+from sampler_cli.program import elementary as op
+from sampler_cli.program import tree
+from sampler_cli.program.axes import Lookup
+from sampler_cli.program.order import in_order
+from sampler_cli.program.tree import Axis, Node
+
+LARGEST_ROOT = 100
+
+
+class Lowering:
+    """Each expression is lowered once, so what expressions share, their forms share."""
+
+    def __init__(self, variables: Iterable[Variable] = ()) -> None:
+        self._variables = {variable.name: variable for variable in variables}
+        self._forms: dict[Expression, Form] = {}
+        self._constants = Constants(self._combined)
+        self._mixtures = 0
+
+    def __call__(self, expression: Expression) -> Form:
+        for part in in_order([expression], self._needs):
+            if part not in self._forms:
+                self._forms[part] = self._lowered(part)
+        return self._forms[expression]
+
+    def _needs(self, part: Expression) -> Sequence[Expression]:
+        """What must be lowered first. Of a long sum, that is only the terms that will not be stacked."""
+        if part in self._forms:
+            return ()
+        if part.kind == "+":
+            return [group[0] for group in mixtures.alike_terms(part.args) if len(group) == 1]
+        return part.args
+
+    def _lowered(self, part: Expression) -> Form:
+        if simpler := self._rearranged(part):
+            form = self(simpler)
+            self._constants.copy(simpler, part)
+            return form
+        if part.kind == "+" and part.variables:
+            return forms.add([term for group in mixtures.alike_terms(part.args) for term in self._terms(group)])
+        args = [self._forms[arg] for arg in part.args]
+        form = self._combined(part, args)
+        return self._constants.checked(part, form, args) if form.is_number and not part.variables else form
+
+    def _rearranged(self, part: Expression) -> Expression | None:
+        """The same value by other steps."""
+        if part.kind == "call" and isinstance(_function(part).rule, str):
+            if part.text in table.MASS_FUNCTIONS and self._forms[part.args[0]].value.traits & tree.CONTINUOUS:
+                raise BadInput(f"{part.text} is a mass function on the integers. Try --discrete")
+            return expanded(part)
+        if part.kind == "+" and len(part.args) == 2 and part.args[0] in self._forms:
+            return _complement(part.args[1]) if self._forms[part.args[0]].value is tree.ONE else None
+        if part.kind == "*" and part.variables:
+            # Huge constants that cancel must meet before a variable joins them, to be worked out with all digits.
+            numbers = [arg for arg in part.args if self._forms[arg].is_number and not arg.variables]
+            if len(numbers) > 1 and any(self._forms[arg].extreme for arg in numbers):
+                return make("*", make("*", *numbers), *(arg for arg in part.args if arg not in numbers))
+        return None
+
+    def _terms(self, alike: list[Expression]) -> list[Form]:
+        if len(alike) > 1:
+            self._mixtures += 1
+            with suppress(BadInput):  # a function wants one constant where the terms differ, as for an order
+                return [self(mixtures.stacked(alike, Axis(f"the terms of mixture {self._mixtures}", len(alike))))]
+        return list(map(self, alike))
+
+    def _combined(self, part: Expression, args: Sequence[Form]) -> Form:
+        kind = part.kind
+        if not args:
+            return self._leaf(part)
+        if kind == "+":
+            return forms.add(args)
+        if kind == "*":
+            return _product(part, args)
+        if kind == "inverse":  # the product that holds it divides by it
+            return args[0]
+        if kind == "negate":
+            return forms.negate(args[0])
+        if kind == "**":
+            return _power(part, *args)
+        if kind == "call":
+            return _call(part, args)
+        if kind in COMPARISONS:
+            return _comparison(kind, *args)
+        if part.is_test:
+            return _logic(kind, args)
+        return _along_axis(part, args)
+
+    def _leaf(self, part: Expression) -> Form:
+        if part.kind == "column":
+            return forms.plain(tree.constant(part.values, part.axis))
+        if part.kind != "variable":
+            return forms.number(CONSTANTS[part.text] if part.kind == "constant" else float(part.text))
+        variable = self._variables[part.text]
+        lo, hi = variable.domain
+        return forms.plain(variable.node, sign=tree.ONE if lo >= 0 else tree.MINUS_ONE if hi <= 0 else None)
+
+
+def _function(call: Expression) -> table.Function:
+    function = table.lookup(call.text)
+    assert function
+    return function
+
+
+def _call(call: Expression, args: Sequence[Form]) -> Form:
+    rule = _function(call).rule
+    assert not isinstance(rule, str)
+    try:
+        return rule(*args)
+    except BadInput as error:
+        raise BadInput(f"{call!r}: {error}") from None
+
+
+def _product(part: Expression, args: Sequence[Form]) -> Form:
+    above = [form for arg, form in zip(part.args, args, strict=True) if arg.kind != "inverse"]
+    below = [form for arg, form in zip(part.args, args, strict=True) if arg.kind == "inverse"]
+    if any(form.sign is tree.ZERO for form in below):
+        raise BadInput(f"{part!r} divides by zero.")
+    return forms.multiply(above, below)
+
+
+def _power(part: Expression, base: Form, exponent: Form) -> Form:
+    if base.value.is_number and base.value.value == math.e:
+        return forms.exp(exponent)
+    may_matter = exponent.value.is_number and abs(exponent.value.value) < LARGEST_ROOT and base.sign is not tree.ONE
+    odd_root = may_matter and _is_odd_root(part.args[1], float(exponent.value.value))
+    return forms.power(base, exponent, odd_root, whole=not exponent.value.traits & tree.CONTINUOUS)
+
+
+def _is_odd_root(exponent: Expression, value: float) -> bool:
+    """Whether it is made of whole numbers, and is a fraction whose denominator in lowest terms is odd."""
+    leaves = [part for part in in_order([exponent]) if not part.args]
+    if not all(leaf.kind == "number" and float(leaf.text).is_integer() for leaf in leaves):
+        return False
+    return any(abs(math.remainder(value * denominator, 1)) < 1e-13 for denominator in range(3, LARGEST_ROOT, 2))
+
+
+def _complement(term: Expression) -> Expression | None:
+    """For the term -a/(a + b), 1 plus it: b/(a + b). That is how the chance of failure is typed, and it cancels."""
+    if term.kind != "negate" or term.args[0].kind != "*":
+        return None
+    *above, below = term.args[0].args
+    if below.kind != "inverse" or below.args[0].kind != "+" or len(terms := below.args[0].args) != 2:
+        return None
+    others = [other for other in terms if other is not product(above)]
+    return make("*", others[0], below) if len(others) == 1 else None
+
+
+def _along_axis(part: Expression, args: Sequence[Form]) -> Form:
+    u = args[0]
+    if part.kind in REDUCTIONS:
+        assert part.over
+        return (forms.total if part.kind == "sum" else forms.product)(u, part.over)
+    if part.kind == "stack":
+        value, sign, log, real = (_column(nodes, part.axis) for nodes in zip(*(arg[:4] for arg in args), strict=True))
+        return Form(value, sign, log, real)
+    if part.kind == "gather":
+        assert u.value.axis
+        element = Lookup(u.value.axis, part.axis, part.values).gather(u.value)
+        return forms.plain(element, sign=u.sign if u.sign.is_number else None)
+    from sampler_cli.model.table import joined
+
+    return forms.plain(joined(*part.values)(u.value))
+
+
+def _column(numbers: Sequence[Node], axis: Axis | None) -> Node:
+    return tree.constant(np.array([number.value for number in numbers]), axis)
+
+
+def _comparison(kind: str, a: Form, b: Form) -> Form:
+    if kind in ("==", "!="):
+        same = tree.equal(a.value, b.value)
+        truth = same if kind == "==" else tree.less(same, 1.0)
+    else:
+        truth = forms.is_less(*((a, b) if "<" in kind else (b, a)), or_equal="=" in kind)
+    return forms.indicator(truth, op.every(a.real, b.real))
+
+
+def _logic(kind: str, args: Sequence[Form]) -> Form:
+    """One false operand settles an `and` even where another has no value, as in (x > 0) & (log(x) < 1)."""
+    if kind == "~":
+        return forms.indicator(tree.less(args[0].value, 1.0), args[0].real)
+    if kind == "|":
+        return _logic("~", [_logic("&", [_logic("~", [arg]) for arg in args])])
+    real = op.every(*(arg.real for arg in args))
+    if real is not tree.ONE:
+        real = reduce(op.maximum, (op.every(arg.real, tree.less(arg.value, 1.0)) for arg in args), real)
+    return forms.indicator(op.every(*(arg.value for arg in args)), real)
