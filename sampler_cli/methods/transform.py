@@ -32,7 +32,7 @@ class Transform(IndependentSampler):
         self.columns = Columns(names, [False] * len(names), select=select)
         self._formulas = [f"{name} = {text}" for name, text in zip(names, self.texts, strict=True)]
         self.title = "; ".join(self._formulas)
-        self._request = request_key("transform", points, digest(make("stack", *model.derived.values())))
+        self._request = request_key("transform", points, names, digest(make("stack", *model.derived.values())))
         self._uniforms = Uniforms(points, self.block_rows)
         self._can_stock = points == "random"
 
