@@ -8,11 +8,7 @@ from sampler_cli.errors import BadInput
 from sampler_cli.formula.grammar import DEEPEST_NESTING, TOO_DEEP, Parser
 from sampler_cli.formula.guards import refuse_ambiguity
 from sampler_cli.formula.statements import Statement, split
-from sampler_cli.formula.syntax import (
-    Syntax,
-    error_at,
-    show,
-)
+from sampler_cli.formula.syntax import ATOM, CONDITIONAL, Syntax, error_at, show
 from sampler_cli.functions import table
 
 LONGEST_FORMULA = 200_000  # characters
@@ -49,8 +45,11 @@ class Formula(NamedTuple):
         return text
 
     def _text(self, explicit: bool) -> str:
-        definitions = [f"{name} = {show(syntax, explicit=explicit)}" for name, syntax in self.definitions]
-        return "; ".join([*definitions, show(self.syntax, explicit=explicit)])
+        def shown(syntax: Syntax) -> str:
+            return show(syntax, ATOM if explicit and syntax.bracketed else CONDITIONAL, explicit)
+
+        definitions = [f"{name} = {shown(syntax)}" for name, syntax in self.definitions]
+        return "; ".join([*definitions, shown(self.syntax)])
 
     def error(self, node: Syntax, message: str) -> BadInput:
         return error_at(self.source, node.start, node.end, message)

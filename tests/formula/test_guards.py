@@ -121,7 +121,7 @@ ONE_READING = """
     |x|-2|x-1|+9; ||x|-2|; |x||x-1|; |x| a |x-1|; |x|*a*|x-1|; 2|x|a; a|x|b; |x|^2/2+2|x|
     2*x>1; a*x<1; x*2<1; (x+a)*b<9; x*(1-x)>0.1; a*x*(3.5-a-x)>0.4; x*x+a*a<9; x^2+a^2<2*x; x*exp(-x)>0.1; x/a<1
     (x*x<1)*x; where(x*x<1, 1, 2); (exp(-x)*x)>0; a<2*exp(-x); 0<a<x*(3-x); x<2*pi; x>-1*a; 0<2*x<1; x<a*(b-a)
-    e - x; exp(x)/(e-1); log(e+x); (x/e)^x; 1e-3x; exp(-2e-3x); 2e-2*x; (1+x)-1; x(3−x)−0.1
+    (x*x<1); e - x; exp(x)/(e-1); log(e+x); (x/e)^x; 1e-3x; exp(-2e-3x); 2e-2*x; (1+x)-1; x(3−x)−0.1
 """
 
 
