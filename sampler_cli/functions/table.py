@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from sampler_cli.errors import BadInput
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, steps
 from sampler_cli.functions.forms import Form
+from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
 from sampler_cli.program import special, tree
 from sampler_cli.program.elementary import every
-from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import ONE, Node, Op, at_most
 
 # SciPy's Bessel functions are not checked beyond this order.
@@ -130,15 +128,6 @@ def _alternating_binomial(n: Form, k: Form) -> Form:
     )
 
 
-def is_whole(node: Node) -> bool:
-    """Whether it is an integer wherever its integer variables are."""
-    return not node.traits & tree.CONTINUOUS and all(
-        part.op in (tree.ADD, tree.MULTIPLY)
-        or (not part.op and (part.names or np.all(np.floor(part.value) == part.value)))
-        for part in in_order([node])
-    )
-
-
 def _order(v: Form) -> float:
     if not (v.value.is_number and abs(v.value.value) <= LARGEST_ORDER):
         raise BadInput(f"the order of a Bessel function must be a constant of size {LARGEST_ORDER:g} or less.")
@@ -188,9 +177,9 @@ TABLE = (
     Function("hypot(x, y)", "sqrt(x**2 + y**2)"),
     Function("abs(x)", forms.absolute, "fabs absolute"),
     Function("sign(x)", _sign, "sgn"),
-    Function("floor(x)", _simple(op.floor)),
-    Function("ceil(x)", _simple(op.ceil), "ceiling"),
-    Function("mod(x, y)", "min(max(x - y*floor(x/y), min(y, 0)), max(y, 0))"),
+    Function("floor(x)", steps.floor),
+    Function("ceil(x)", steps.ceil, "ceiling"),
+    Function("mod(x, y)", steps.mod, meaning="x - y*floor(x/y)", formula="x - y*floor(x/y)"),
     Function("heaviside(x)", "(x > 0) + (x == 0)/2"),
     Function("max(x, y)", forms.larger, "maximum fmax pmax"),
     Function("min(x, y)", "-max(-x, -y)", "minimum fmin pmin"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.errors import BadInput
-from sampler_cli.functions.table import is_whole
+from sampler_cli.functions.steps import is_whole
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
 from sampler_cli.model.variables import Variable, by_variable

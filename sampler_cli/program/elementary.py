@@ -64,6 +64,16 @@ sin: Op = unary("sin", np.sin, interval.wave(np.sin, np.cos), lambda u: cos(u), 
 cos: Op = unary("cos", np.cos, interval.wave(np.cos, lambda u: -np.sin(u)), lambda u: -sin(u), "cos({0})")
 tan: Op = unary("tan", np.tan, interval.tangent, lambda u: 1 + tan(u) ** 2, "tan({0})")
 floor, ceil = _step(np.floor), _step(np.ceil)
+_quotient = Op("quotient", np.floor_divide, interval.quotient, traits=STEPWISE)
+remainder = Op(
+    "mod",
+    np.mod,
+    interval.remainder,
+    lambda node, dx, dy: dx - _quotient(*node.args) * dy,
+    traits=STEPWISE,
+    cost=4,
+    steps=lambda node: _quotient(*node.args),
+)
 sign = Op("sign", np.sign, exactly_rising(np.sign), None, "sign({0})")
 absolute = Op("abs", np.abs, interval.absolute, lambda node, du: sign(node.args[0]) * du, "abs({0})")
 

@@ -101,6 +101,17 @@ def divide(a: Interval, b: Interval) -> Interval:
     return unbounded_unless((lo > 0) | (hi < 0) | ((lo == 0) != (hi == 0)), quotient)
 
 
+def quotient(a: Interval, b: Interval) -> Interval:
+    """floor(a/b)."""
+    return Interval(*map(np.floor, divide(a, b)))
+
+
+def remainder(a: Interval, b: Interval) -> Interval:
+    """a - b*floor(a/b), which lies between 0 and b."""
+    between = Interval(np.minimum(b.lo, 0.0), np.maximum(b.hi, 0.0))
+    return intersect(add(a, negate(multiply(b, quotient(a, b)))), between)
+
+
 def absolute(u: Interval) -> Interval:
     return Interval(np.maximum(np.maximum(u.lo, -u.hi), 0.0), np.maximum(-u.lo, u.hi))
 
