@@ -119,6 +119,9 @@ points_option = click.option(
     help="The last two cover the distribution more evenly, and their rows are not independent.",
 )
 output_options = _together(
+    click.option(
+        "--derive", multiple=True, metavar="NAME=FORMULA", help="A further column, computed from each row. Repeatable."
+    ),
     click.option("--select", multiple=True, metavar="A,B", help="Write only these columns, in this order."),
     click.option("-n", type=Count(), default=1000, show_default=True, metavar="N", help="Rows, such as 1000 or 1e6."),
     click.option(
@@ -173,4 +176,4 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
 
 def sampler_keywords(options: dict[str, Any], *own: str) -> dict[str, Any]:
     """The keywords of the Python API that make a sampler: the density, the columns, and the method's own."""
-    return density_request(options) | {key: options[key] for key in ("select", *own)}
+    return density_request(options) | {key: options[key] for key in ("derive", "select", *own)}

@@ -44,6 +44,10 @@ class CsvWriter:
 def _text(rows: Array, whole: Array) -> Array:
     import orjson
 
+    among_floats = len(whole) > 0 and rows.dtype.kind == "f"
+    if among_floats:
+        rows = rows.copy()
+        rows[:, whole] += 0.0  # an integer is never -0
     values = np.ascontiguousarray(rows).ravel()
     if not np.isfinite(values).all():  # orjson would write null
         raise ValueError("a draw is not finite")
@@ -55,7 +59,7 @@ def _text(rows: Array, whole: Array) -> Array:
         return text
     ends = np.flatnonzero(text == ord(",")).reshape(rows.shape)
     text[ends[:, -1]] = ord("\n")
-    if rows.dtype.kind == "i" or not len(whole):
+    if not among_floats:
         return text
     ends = ends[:, whole].ravel()
     ends = ends[text[ends - 2] == ord(".")]  # one as large as 1e16 has no ".0" to drop

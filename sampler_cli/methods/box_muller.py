@@ -53,12 +53,8 @@ class BoxMuller(IndependentSampler):
             self.distribution = _surveyed(density, options)
             self.mean, self.std = _gaussian(self.distribution)
             self.columns = columns_of(self.distribution.density, select)
-        elif any(options.values()):
-            raise BadInput(
-                "without a density, box-muller takes only --mean and --std.\nTo cut the normal, try `sampler rou`."
-            )
         else:
-            self.columns = Columns(["x"], [False], select=select)
+            self.columns = _columns_of_x(options, select)
         if not (math.isfinite(self.mean) and 0 < self.std < math.inf):
             raise BadInput(
                 f"--mean must be finite, and --std finite and above zero, not {self.mean:g} and {self.std:g}."
@@ -117,6 +113,22 @@ def transform(r: Array, t: Array, d: Array, out: Array) -> None:
     d += d
     np.subtract(d, r, out=out[0::2])
     np.multiply(d[: len(out) // 2], t[: len(out) // 2], out=out[1::2])
+
+
+def _columns_of_x(options: "DensityOptions", select: Selection) -> Columns:
+    """Where --mean and --std say which normal, parameters can serve only derived columns."""
+    derive = options.get("derive")
+    allowed = ("derive", "params") if derive else ()
+    if any(value for key, value in options.items() if key not in allowed):
+        raise BadInput(
+            "without a density, box-muller takes only --mean and --std.\nTo cut the normal, try `sampler rou`."
+        )
+    if not derive:
+        return Columns(["x"], [False], select=select)
+    from sampler_cli.model import make_density
+
+    on_the_line = make_density("exp(-x**2)", vars="x", derive=derive, params=options.get("params"))
+    return columns_of(on_the_line, select)
 
 
 def _surveyed(formula: str | None, options: "DensityOptions") -> "Distribution":

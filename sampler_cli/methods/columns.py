@@ -1,7 +1,7 @@
 """The columns that a sampler writes: those that its method draws, then derived ones, and of those the selected."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from sampler_cli.words import label_text
 
 if TYPE_CHECKING:
     from sampler_cli.model import Density
+    from sampler_cli.model.derived import Derived
+    from sampler_cli.model.variables import Variable
 
 # Names that a message lists.
 MOST_NAMED = 12
@@ -19,23 +21,11 @@ MOST_NAMED = 12
 Selection = str | Sequence[str] | None
 
 
-class Derivation(Protocol):
-    """Further columns, each a function of the row."""
-
-    @property
-    def names(self) -> Sequence[str]: ...
-
-    @property
-    def whole(self) -> Sequence[bool]: ...
-
-    def __call__(self, rows: Array) -> Array: ...
-
-
 class Columns:
     """Turns drawn rows into written ones. Both have shape (rows, columns); `whole` marks the columns of integers."""
 
     def __init__(
-        self, drawn: Sequence[str], whole: Sequence[bool], derived: Derivation | None = None, select: Selection = None
+        self, drawn: Sequence[str], whole: Sequence[bool], derived: "Derived | None" = None, select: Selection = None
     ) -> None:
         self.drawn = tuple(drawn)
         self.drawn_type = value_type(whole)
@@ -57,10 +47,21 @@ class Columns:
 
 
 def columns_of(density: "Density", select: Selection) -> Columns:
+    """Those of a density's variables, and those that its request derives."""
+    model = density.model
+    whole = [_is_whole(variable) for variable in model.variables for _ in variable.names]
+    if not model.derived:
+        return Columns(model.names, whole, select=select)
+    from sampler_cli.model.derived import Derived
+
+    return Columns(model.names, whole, Derived(model), select)
+
+
+def _is_whole(variable: "Variable") -> bool:
     """A mass function gives integers, unless it is a table on other points."""
-    labels = density.variable.labels
-    on_integers = labels is None or bool(np.all((labels == np.floor(labels)) & (np.abs(labels) <= LARGEST_INTEGER)))
-    return Columns(density.names, [density.variable.discrete and on_integers] * len(density.names), select=select)
+    if variable.labels is None:
+        return variable.discrete
+    return bool(np.all((variable.labels % 1 == 0) & (np.abs(variable.labels) <= LARGEST_INTEGER)))
 
 
 def value_type(whole: Sequence[bool]) -> type[np.float64] | type[np.int64]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array, first_true
+from sampler_cli.arrays import Array, first_true, scratch
 from sampler_cli.errors import Declined
 from sampler_cli.stream.seeds import Key, generator
 from sampler_cli.survey.survey import Survey
@@ -52,7 +52,8 @@ class Envelope(ABC):
         random, share, filled, refusals = generator(key, _TESTED, start), self.tested_share, 0, 0
         while filled < len(out) and share:
             expected = (len(out) - filled) * share / self.acceptance
-            uniforms = random.random((min(int(expected + 4 * expected**0.5) + 2, MOST_CANDIDATES), 4)).T
+            count = min(int(expected + 4 * expected**0.5) + 2, MOST_CANDIDATES)
+            uniforms = random.random(out=scratch("candidates", (count, 4))).T
             skipped = np.floor(np.log(1 - uniforms[0]) / (math.log1p(-share) if share < 1 else -math.inf))
             places = filled + skipped.cumsum()
             needed = int(places.searchsorted(len(out)))

@@ -94,9 +94,9 @@ class Fan(Envelope):
 
     def test(self, uniforms: Array, whole: bool = False) -> Candidates:
         pick, across, depth = uniforms
-        a, width, low, high, inner, rest = self._triangles.take(
-            (Categorical(self._area) if whole else self._rest)(pick), 0
-        ).T
+        picked = (Categorical(self._area) if whole else self._rest)(pick)
+        triangles = scratch("triangles", (len(pick), self._triangles.shape[1]))
+        a, width, low, high, inner, rest = self._triangles.take(picked, 0, out=triangles, mode="wrap").T
         x = (
             a + np.floor(across * width)
             if self.density.variable.discrete

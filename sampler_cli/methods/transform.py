@@ -14,6 +14,7 @@ from sampler_cli.methods.sampler import MOST_SUMMARISED, Line
 from sampler_cli.model.derived import Derived
 from sampler_cli.model.expression import digest, make
 from sampler_cli.model.parameters import Params
+from sampler_cli.model.request import Derive
 from sampler_cli.model.transforms import transform_model
 from sampler_cli.stream.blocks import block_rows
 from sampler_cli.stream.seeds import Key, request_key
@@ -24,21 +25,28 @@ from sampler_cli.words import shortened
 class Transform(IndependentSampler):
     """One column per formula. `NAME=FORMULA` names it, and later formulas may use that name."""
 
-    def __init__(self, *formulas: str, params: Params = None, points: str = "random", select: Selection = None) -> None:
-        model, self.texts = transform_model(formulas, params)
+    def __init__(
+        self,
+        *formulas: str,
+        params: Params = None,
+        points: str = "random",
+        derive: Derive = None,
+        select: Selection = None,
+    ) -> None:
+        model, self.texts = transform_model(formulas, params, derive)
         self.uniforms = list(model.names)
         self._derived = Derived(model, "It must be finite for all uniforms inside (0, 1).")
-        names = self._derived.names
-        self.columns = Columns(names, [False] * len(names), select=select)
-        self._formulas = [f"{name} = {text}" for name, text in zip(names, self.texts, strict=True)]
+        self.columns = Columns(self._derived.names, [False] * len(self._derived.names), select=select)
+        own = dict(list(model.derived.items())[: len(formulas)])  # what `derive` adds must not change their values
+        self._formulas = [f"{name} = {text}" for name, text in zip(own, self.texts, strict=True)]
         self.title = "; ".join(self._formulas)
-        self._request = request_key("transform", points, names, digest(make("stack", *model.derived.values())))
+        self._request = request_key("transform", points, tuple(own), digest(make("stack", *own.values())))
         self._uniforms = Uniforms(points, self.block_rows)
         self._can_stock = points == "random"
 
     @property
     def block_rows(self) -> int:
-        return block_rows(len(self.uniforms) + len(self.columns.drawn))
+        return block_rows(len(self.uniforms) + len(self.texts))
 
     def fill(self, out: Array, key: Key, start: int, n: int) -> None:
         uniforms = scratch("uniforms", (len(self.uniforms), len(out)))

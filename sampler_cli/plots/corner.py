@@ -87,7 +87,8 @@ def _pair(axes: Axes, x: Array, y: Array, x_view: tuple[float, float], y_view: t
         counts, y_edges, x_edges = np.histogram2d(y, x, [_edges(y, y_view, bins), _edges(x, x_view, bins)])
         shades = PowerNorm(0.5, vmin=0)  # so that tails and light peaks still show
         extent = (x_edges[0], x_edges[-1], y_edges[0], y_edges[-1])
-        axes.imshow(np.ma.masked_equal(counts, 0), "Blues", shades, aspect="auto", origin="lower", extent=extent)
+        image = np.ma.masked_equal(counts, 0)
+        axes.imshow(image, "Blues", shades, aspect="auto", interpolation="nearest", origin="lower", extent=extent)
     axes.set_ylim(y_view)
 
 

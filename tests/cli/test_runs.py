@@ -105,3 +105,14 @@ def test_a_slip_in_select_is_refused(select, says):
 
 def test_transform_lists_its_uniforms(command):
     assert "uniforms  u, v0, volume\n" in command("transform", "u*v0/volume")[1]
+
+
+def test_a_derived_integer_prints_as_one(command):
+    request = ("rou", "--density", "k==0", "--discrete", "-n", 1, "--derive", "half=k+0.5", "--derive", "minus=-k")
+    assert command(*request)[0] == "k,half,minus\n0,0.5,0\n"
+
+
+@pytest.mark.parametrize(("select", "has_curve"), [("x", True), ("y", False)])
+def test_only_a_drawn_column_is_plotted_against_the_density(select, has_curve, command):
+    command("rou", "--density", "exp(-x^2)", "--derive", "y=x^2", "--select", select, "--plot", "a.svg")
+    assert ("f / C" in Path("a.svg").read_text()) == has_curve

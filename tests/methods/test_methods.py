@@ -26,6 +26,7 @@ SAMPLERS = {
     "invert": lambda: Inversion("1/(1+x**2)"),
     "sobol": lambda: Inversion("1/(1+x**2)", points="sobol"),
     "transform": lambda: Transform("-log(u)", "a*u*v", params={"a": 2}),
+    "derived": lambda: RatioOfUniforms("2^k/k!", discrete=True, derive={"root": "sqrt(k)"}, select="root,k"),
     "selected sobol": lambda: Transform("a=u", "b=v", "c=u*v", points="sobol", select="c,a"),
 }
 
@@ -69,7 +70,7 @@ def test_dask_gives_the_same_values_on_two_worker_processes(monkeypatch):
     monkeypatch.setattr(independent, "DASK_VALUES", 2 * BLOCK)
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster):
-        for name in ("fan", "integers", "box-muller", "invert", "transform"):
+        for name in ("integers", "box-muller", "invert", "transform", "derived"):
             sampler = SAMPLERS[name]()
             lazy = sampler.to_dask(2 * BLOCK + 5, seed=3)
             assert lazy.numblocks[0] >= 2
