@@ -5,13 +5,14 @@
 The draws come from NumPy's generators and from plain Metropolis chains written here, never from the package.
 """
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
 from numpy.random import Generator
-from scipy import signal, stats
+from scipy import signal, special, stats
 
 from sampler_cli import Declined
 from sampler_cli.arrays import Array
@@ -21,6 +22,7 @@ from sampler_cli.survey.distribution import Distribution
 
 ALPHAS = (0.05, 0.01, 1e-3, 1e-4)
 CHAINS_AT_ONCE = 200
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 Draw = Callable[[Generator], Array]  # one sample, or one in each row
 
@@ -32,6 +34,10 @@ DENSITIES = {
     "two peaks": ("exp(-x**2/2)+0.1*exp(-(x-6)**2/2)", {}),
     "faint peak": ("exp(-x**2/2)+0.0002*exp(-(x-50)**2/2)", {}),
     "ripple": ("exp(-x**2/2)*(1+0.05*sin(20*x))", {}),
+    "fine ripple": ("exp(-x**2/2)*(1+0.05*sin(1000*x))", {}),
+    "deep ripple": ("1+cos(x)", {"domain": "0:1e4"}),
+    "rippled masses": ("1+0.1*cos(k)", {"domain": "0:9999", "discrete": True}),
+    "integers": ("1", {"domain": "0:1999999", "discrete": True}),
     "poisson": ("3**k/k!", {"domain": "0:", "discrete": True}),
     "zipf": ("k**-2", {"domain": "1:", "discrete": True}),
     "textbook": ("t**-3.5*exp(-1/(2*t))", {"domain": "0:"}),
@@ -76,6 +82,62 @@ def textbook_chain(n: int) -> Draw:
     return draw
 
 
+def ensemble(steps: int, walkers: int) -> Draw:
+    """The stretch move of Goodman and Weare on a normal, with the walkers interleaved as emcee writes them."""
+
+    def draw(rng: Generator) -> Array:
+        x = rng.normal(size=(CHAINS_AT_ONCE, 2, walkers // 2))
+        rows = np.empty((CHAINS_AT_ONCE, steps, walkers))
+        for step in range(steps):
+            for half in (0, 1):
+                own = x[:, half]
+                other = np.take_along_axis(x[:, 1 - half], rng.integers(0, walkers // 2, own.shape), axis=1)
+                y = other + (1 + rng.random(own.shape)) ** 2 / 2 * (own - other)
+                x[:, half] = np.where(rng.exponential(size=own.shape) > (y**2 - own**2) / 2, y, own)
+            rows[:, step] = x.reshape(CHAINS_AT_ONCE, walkers)
+        return rows.reshape(CHAINS_AT_ONCE, -1)
+
+    return draw
+
+
+def in_a_row(rng: Generator, n: int, rho: float, chains: int) -> Array:
+    return autoregressive(rng, n, rho, chains).reshape(-1, chains).T.ravel()
+
+
+def rippled(rng: Generator, x: Array, wave: Callable[[Array], Array]) -> Array:
+    """About half of the draws, kept in proportion to 1 + wave."""
+    return x[2 * rng.random(len(x)) < 1 + wave(x)]
+
+
+def golden(rng: Generator, n: int) -> Array:
+    return special.ndtri((np.arange(n) * GOLDEN_RATIO + rng.random()) % 1)
+
+
+def sobol(rng: Generator, n: int) -> Array:
+    return special.ndtri(stats.qmc.Sobol(1, seed=rng).random_base2(math.ceil(math.log2(n)))[:n, 0] + 2.0**-32)
+
+
+def sorted_pieces(rng: Generator, n: int) -> Array:
+    return np.sort(rng.normal(size=(10, n // 10))).ravel()
+
+
+def antithetic(rng: Generator, n: int) -> Array:
+    return np.outer([1, -1], rng.normal(size=n // 2)).ravel()
+
+
+def bad_shards(shards: int, bad: int, shift: float) -> Draw:
+    def draw(rng: Generator) -> Array:
+        x = rng.normal(size=(shards, 100_000 // shards))
+        x[rng.choice(shards, bad, replace=False)] += shift
+        return x.ravel()
+
+    return draw
+
+
+def halves(x: Array) -> Array:
+    return x.astype("f2").astype("f8")
+
+
 def two_digits(x: Array) -> Array:
     return np.array([float(f"{value:.2g}") for value in x])
 
@@ -85,11 +147,27 @@ def below(x: Array, limit: float) -> Array:
 
 
 RIGHT: list[tuple[str, str, Draw]] = [
-    *((f"normal, n = {n:,}", "normal", lambda rng, n=n: rng.normal(size=n)) for n in (3, 20, 1000, 20_000)),
+    *((f"normal, n = {n:,}", "normal", lambda rng, n=n: rng.normal(size=n)) for n in (20, 1000, 20_000)),
     ("Cauchy, n = 1,000", "cauchy", lambda rng: rng.standard_cauchy(1000)),
     ("two poles, float32, n = 1,000", "arcsine", lambda rng: rng.beta(0.5, 0.5, 1000).astype("f4").astype("f8")),
     ("normal, whole numbers, n = 1,000", "normal", lambda rng: rng.normal(size=1000).round()),
     ("exponential, 2 digits, n = 1,000", "exponential", lambda rng: two_digits(rng.exponential(size=1000))),
+    ("normal, float16, n = 10,000", "normal", lambda rng: halves(rng.normal(size=10_000))),
+    ("1 + cos x, n = 1,000", "deep ripple", lambda rng: rippled(rng, rng.uniform(0, 1e4, 2000), np.cos)),
+    (
+        "1 + cos x, whole numbers, n = 1,000",
+        "deep ripple",
+        lambda rng: rippled(rng, rng.uniform(0, 1e4, 2000), np.cos).round(),
+    ),
+    (
+        "masses 1 + 0.1 cos k, n = 1,000",
+        "rippled masses",
+        lambda rng: rippled(rng, rng.integers(0, 10_000, 2000) * 1.0, lambda k: 0.1 * np.cos(k)),
+    ),
+    ("2 million integers, n = 1,000", "integers", lambda rng: rng.integers(0, 2_000_000, 1000) * 1.0),
+    ("golden-ratio order, n = 1,000", "normal", lambda rng: golden(rng, 1000)),
+    ("10 sorted pieces, n = 1,000", "normal", lambda rng: sorted_pieces(rng, 1000)),
+    ("antithetic halves, n = 2,000", "normal", lambda rng: antithetic(rng, 2000)),
     ("Poisson, n = 20", "poisson", lambda rng: rng.poisson(3, 20) * 1.0),
     ("Zipf, n = 1,000", "zipf", lambda rng: rng.zipf(2, 1000) * 1.0),
     *(
@@ -107,6 +185,19 @@ RIGHT: list[tuple[str, str, Draw]] = [
             (10_000, 0.9, 8),
             (10_000, 0.5, 2000),
         ]
+    ),
+    ("AR(1) 0.9, 4 chains in a row, n = 10,000", "normal", lambda rng: in_a_row(rng, 10_000, 0.9, 4)),
+    ("AR(1) -0.5, 4 chains in a row, n = 4,000", "normal", lambda rng: in_a_row(rng, 4000, -0.5, 4)),
+    (
+        "a tenth of the variance AR(1) 0.99, n = 10,000",
+        "normal",
+        lambda rng: 0.9**0.5 * rng.normal(size=10_000) + 0.1**0.5 * autoregressive(rng, 10_000, 0.99),
+    ),
+    ("stretch move, 32 walkers, n = 16,000", "normal", ensemble(500, 32)),
+    (
+        "sticky chain on 2 million integers, n = 10,000",
+        "integers",
+        lambda rng: np.repeat(rng.integers(0, 2_000_000, 1000) * 1.0, rng.geometric(0.1, 1000)),
     ),
     (
         "random walk, normal, n = 10,000",
@@ -154,6 +245,19 @@ WRONG: list[tuple[str, str, Draw, Callable[[Array], Array] | None]] = [
     ("sd 1.5% too large", "normal", lambda rng: rng.normal(0, 1.015, 100_000), stats.norm.cdf),
     ("one draw at 12 sd", "normal", lambda rng: np.r_[rng.normal(size=99_999), 12], stats.norm.cdf),
     ("ripple of 5% lost", "ripple", lambda rng: rng.normal(size=100_000), lambda x: distribution("ripple").cdf(x)),
+    ("ripple of 5% lost, wavelength 0.006", "fine ripple", lambda rng: rng.normal(size=100_000), stats.norm.cdf),
+    ("ripple of 10% lost from masses", "rippled masses", lambda rng: rng.integers(0, 10_000, 100_000) * 1.0, None),
+    ("only multiples of 7", "integers", lambda rng: rng.integers(0, 285_715, 100_000) * 7.0, None),
+    *(
+        (f"{bad} shard(s) in {shards} off by {shift} sd", "normal", bad_shards(shards, bad, shift), stats.norm.cdf)
+        for shards, bad, shift in [(2, 1, 0.1), (10, 1, 0.3), (100, 1, 2), (100, 20, 0.5)]
+    ),
+    ("drift of 0.1 sd", "normal", lambda rng: rng.normal(np.linspace(0, 0.1, 100_000)), stats.norm.cdf),
+    *(
+        (f"sd 2% too large, {label}", "normal", lambda rng, f=order: 1.02 * f(rng, 100_000), stats.norm.cdf)
+        for label, order in [("Sobol", sobol), ("golden ratio", golden), ("10 sorted pieces", sorted_pieces)]
+    ),
+    ("shift of 0.02 sd, float16", "normal", lambda rng: halves(rng.normal(0.02, size=100_000)), None),
     ("AR(1) 0.9, shift of 0.1 sd", "normal", lambda rng: autoregressive(rng, 100_000, 0.9) + 0.1, None),
     ("Poisson, mean 3.04 for 3", "poisson", lambda rng: rng.poisson(3.04, 100_000) * 1.0, None),
 ]
@@ -167,10 +271,10 @@ def samples(draw: Draw, runs: int) -> Iterator[Array]:
         yield from batch
 
 
-def p_value(x: Array, name: str) -> float:
+def p_value(x: Array, name: str, alpha: float) -> float:
     """NaN if declined."""
     try:
-        return judge(x, distribution(name), max(ALPHAS)).p_value
+        return judge(x, distribution(name), alpha).p_value
     except Declined:
         return np.nan
 
@@ -179,17 +283,21 @@ def main(runs: int) -> None:
     print(f"| Right draws, {runs:,} runs |", *(f"p <= {alpha:g} |" for alpha in ALPHAS), "Declined |")
     print("|---" * (len(ALPHAS) + 2) + "|")
     for label, name, draw in RIGHT:
-        p = np.array([p_value(x, name) for x in samples(draw, runs)])
+        p = np.array([p_value(x, name, max(ALPHAS)) for x in samples(draw, runs)])
         print(f"| {label} |", *(f"{np.sum(p <= alpha)} |" for alpha in ALPHAS), f"{np.isnan(p).sum()} |", flush=True)
     runs = max(runs // 20, 1)
-    print(f"\n| Wrong draws, n = 100,000, {runs} runs | Caught at 1e-4 | By Kolmogorov-Smirnov |\n|---|---|---|")
+    print(f"\n| Wrong draws, n = 100,000, {runs} runs | Caught at 1e-4 | Declined | By Kolmogorov-Smirnov |")
+    print("|---" * 4 + "|")
     for label, name, draw, cdf in WRONG:
         p = np.array(
-            [(p_value(x, name), stats.kstest(x, cdf, method="asymp").pvalue if cdf else 1) for x in samples(draw, runs)]
+            [
+                (p_value(x, name, 1e-4), stats.kstest(x, cdf, method="asymp").pvalue if cdf else 1)
+                for x in samples(draw, runs)
+            ]
         )
         ours, theirs = np.sum(p <= 1e-4, axis=0)
-        print(f"| {label} | {ours} | {theirs if cdf else 'does not apply'} |", flush=True)
+        print(f"| {label} | {ours} | {np.isnan(p).sum()} | {theirs if cdf else 'does not apply'} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1000)

@@ -23,7 +23,7 @@ SMALLEST_P = 1e-300  # below this it underflows
 @click.option("--json", is_flag=True, help="Print JSON.")
 @plot_option("--plot", "A histogram and a Q-Q plot, as PNG, SVG or PDF.")
 def check(file: str, **options: Any) -> int:
-    """Do the draws in FILE follow this density? The status is 0 if they fit, and 1 if they do not.
+    """Do the draws in FILE follow this density? The status is 0 if they fit, 1 if not, 3 if they cannot tell.
 
     FILE is a text table or an NPY file; without it, or with -, standard input is read. Draws may be rounded or
     autocorrelated. With --table, --columns takes the column of the draws, the table's two, or all three in that order.

@@ -7,10 +7,13 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import signal, stats
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal, special, stats
 
 from sampler_cli import BadInput, Declined, check
-from sampler_cli.diagnostics.fit.verdict import TESTS, judge
+from sampler_cli.diagnostics.fit.rounding import FLOAT16, Rounding
+from sampler_cli.diagnostics.fit.verdict import PAIRED_TESTS, TESTS, judge
 from sampler_cli.model import make_density
 from sampler_cli.survey.distribution import Distribution
 
@@ -19,7 +22,10 @@ EXPONENTIAL = {"density": "exp(-x)", "domain": "0:"}
 TEXTBOOK = {"density": "t**-3.5*exp(-1/(2*t))", "domain": "0:"}
 POISSON = {"density": "3**k/k!", "domain": "0:", "discrete": True}
 WEIGHTS = {"table": ([0.1, 0.2, 0.7], [1, 2, 1]), "discrete": True}
+INTEGERS = {"density": "1", "domain": "0:1999999", "discrete": True}
 N = 100_000
+SOME = 2**14
+GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @pytest.fixture
@@ -41,17 +47,30 @@ def kept(x, wanted):
     return x[wanted(x)]
 
 
+def halves(x):
+    return x.astype("f2")
+
+
+def bfloats(x):
+    fraction, exponent = np.frexp(x)
+    return np.ldexp(np.rint(fraction * 256) / 256, exponent)
+
+
+def sobol(rng, n):
+    return stats.qmc.Sobol(1, seed=rng).random(n)[:, 0] + 2.0**-32
+
+
 def test_the_parts_of_alpha_add_up():
-    assert sum(part for name, (_, part) in TESTS.items() if name != "support") == pytest.approx(1)
+    assert sum(part for name, (_, part) in (TESTS | PAIRED_TESTS).items() if name != "support") == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
     ("request_", "draw", "is_right"),
     [
-        (NORMAL, lambda rng: rng.normal(size=3), True),
+        (NORMAL, lambda rng: rng.normal(size=10), True),
         (NORMAL, lambda rng: rng.normal(size=400), True),
         (NORMAL, lambda rng: rng.normal(size=400).round(), True),
-        (NORMAL, lambda rng: autoregressive(rng, 2000, 0.7, chains=4), True),
+        (NORMAL, lambda rng: autoregressive(rng, 2000, 0.6, chains=4), True),
         (POISSON, lambda rng: rng.poisson(3, 100) * 1.0, True),
         (NORMAL, lambda rng: rng.normal(0.15, size=400), False),
     ],
@@ -76,6 +95,40 @@ RIGHT = {
         {"density": "exp(-(x-1e6)**2/2)"},
         lambda rng: printed(rng.normal(1e6, 1, N).astype("f4"), "%s"),
         "32-bit",
+    ),
+    "float16": (NORMAL, lambda rng: halves(rng.normal(size=N)), "16-bit"),
+    "float16 as text": (NORMAL, lambda rng: printed(halves(rng.normal(size=N)), "%s"), "16-bit"),
+    "float16 to 4 decimals": (NORMAL, lambda rng: printed(halves(rng.normal(size=N)), "%.4f"), "16-bit"),
+    "float16 spelled on its borders": (
+        {"density": "exp(-((x-5000)/900)**2/2)"},
+        lambda rng: printed(halves(rng.normal(5000, 900, N)), "%s"),
+        "16-bit",
+    ),
+    "decimals as float16": (NORMAL, lambda rng: halves(rng.normal(size=N).round(1)), "16-bit"),
+    "bfloat16": (EXPONENTIAL, lambda rng: bfloats(rng.exponential(size=N)), "bfloat16"),
+    "integers as float16": (INTEGERS | {"domain": "0:9999"}, lambda rng: halves(rng.integers(0, 10**4, N)), "16-bit"),
+    "integers as float32": (
+        INTEGERS | {"domain": "0:1e9"},
+        lambda rng: rng.integers(0, 10**9, N).astype("f4"),
+        "32-bit",
+    ),
+    "weights as float16": (WEIGHTS, lambda rng: halves(rng.choice([0.1, 0.2, 0.2, 0.7], 1000)), ""),
+    "integers": (INTEGERS, lambda rng: rng.integers(0, 2_000_000, N), ""),
+    "rightly even": (
+        {"density": "mod(k,2)==0", "domain": "0:1999", "discrete": True},
+        lambda rng: 2 * rng.integers(0, 1000, SOME),
+        "",
+    ),
+    "sticky integers": (
+        INTEGERS,
+        lambda rng: np.repeat(rng.integers(0, 2_000_000, 1000), rng.geometric(0.05, 1000)),
+        "autocorrelation",
+    ),
+    "chains in a row": (NORMAL, lambda rng: autoregressive(rng, N, 0.9, 4).reshape(-1, 4).T.ravel(), "autocorrelation"),
+    "slow hidden variable": (
+        NORMAL,
+        lambda rng: 0.96 * rng.normal(size=N) + 0.28 * autoregressive(rng, N, 0.99),
+        "autocorrelation",
     ),
     "chain": (NORMAL, lambda rng: autoregressive(rng, N, 0.98), "autocorrelation"),
     "short chains": (NORMAL, lambda rng: autoregressive(rng, N, 0.95, 5000), "5,000 interleaved chains"),
@@ -114,6 +167,21 @@ WRONG = {
     "shifted chains": (NORMAL, lambda rng: autoregressive(rng, N, 0.9, 8) + 0.15, "too high"),
     "sorted": (NORMAL, lambda rng: np.sort(rng.normal(0.1, size=N)), "too high"),
     "stuck": (NORMAL, lambda rng: np.full(100, 0.3), "100 draws between"),
+    "shifted float16": (NORMAL, lambda rng: halves(rng.normal(0.03, size=N)), "too high"),
+    "only even": (INTEGERS, lambda rng: 2 * rng.integers(0, 10**6, 1000), "are even: 100%"),
+    "only even, as float16 could be": (
+        INTEGERS | {"domain": "0:3999"},
+        lambda rng: 2 * rng.integers(0, 2000, 999),
+        "even",
+    ),
+    "steps of 3": (INTEGERS, lambda rng: 3 * rng.integers(0, 666_666, 1000) + 1, "1 more than a multiple of 3"),
+    "steps of 10": (INTEGERS, lambda rng: 10 * rng.integers(0, 200_000, 1000), "are multiples of 10"),
+    "steps of 101": (INTEGERS, lambda rng: 101 * rng.integers(0, 19_801, 1000), "are multiples of 101"),
+    "a lost last digit": (
+        INTEGERS,
+        lambda rng: kept(rng.integers(0, 2_000_000, SOME), lambda k: k % 10 != 9),
+        "too few draws are 9 more than a multiple of 10: none",
+    ),
     "off by one": (POISSON, lambda rng: rng.poisson(3, 1000) + 1, "no draws at or below 0"),
     "fractions": (POISSON, lambda rng: np.r_[rng.poisson(3, 1000), 2.5], "between the integers, such as 2.5"),
     "lost value": (WEIGHTS, lambda rng: rng.choice([0.1, 0.7], 100), "no draws at 0.2"),
@@ -135,6 +203,100 @@ def test_wrong_draws_are_caught_and_the_fault_is_named(rng, case):
     verdict = check(draw(rng), **request)
     assert not verdict.fits
     assert finding in "\n".join(verdict.findings)
+
+
+# Uniform values in orders that are no chain's; or, where values repeat, in orders that cost only what they repeat.
+ORDERS = {
+    "van der Corput": lambda rng: stats.qmc.Halton(1, scramble=False).random(SOME + 1)[1:, 0],
+    "Sobol": lambda rng: sobol(rng, SOME),
+    "Sobol runs": lambda rng: np.concatenate([sobol(rng, 256) for _ in range(SOME // 256)]),
+    "golden ratio": lambda rng: (np.arange(SOME) * GOLDEN_RATIO + rng.random()) % 1,
+    "grid by columns": lambda rng: ((np.arange(SOME) + 0.5) / SOME).reshape(64, -1).T.ravel(),
+    "strata": lambda rng: ((np.arange(128)[:, None] + rng.random((128, SOME // 128))) / 128).ravel(),
+    "2 sorted pieces": lambda rng: np.sort(rng.random((2, SOME // 2))).ravel(),
+    "512 sorted pieces": lambda rng: np.sort(rng.random((512, SOME // 512))).ravel(),
+    "antithetic halves": lambda rng: np.r_[(u := rng.random(SOME // 2)), 1 - u],
+    "one run twice": lambda rng: np.tile(rng.random(SOME // 2), 2),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_the_order_of_the_draws_does_not_hide_a_wrong_scale(rng, order):
+    x, distribution = special.ndtri(ORDERS[order](rng)), Distribution(make_density(**NORMAL))
+    right = judge(x, distribution, 1e-4)
+    assert right.fits
+    assert right.effective_size > 0.4 * SOME
+    assert not judge(1.1 * x, distribution, 1e-4).fits
+
+
+@pytest.mark.parametrize(
+    "offset",
+    [
+        lambda t: 0.3 * (t > 0.5),
+        lambda t: 1.0 * (abs(t - 0.35) < 0.05),
+        lambda t: 3.0 * (abs(t - 0.705) < 0.005),
+        lambda t: 1.0 * (np.arange(N) % 10 == 3),
+        lambda t: 0.2 * t,
+        lambda t: 0.5 * np.sin(40 * np.pi * t),
+    ],
+    ids=["1 shard in 2", "1 in 10", "1 in 100", "every tenth row", "drift", "cycle"],
+)
+def test_a_bad_shard_or_a_drift_is_not_taken_for_a_chain(rng, offset):
+    verdict = check(rng.normal(size=N) + offset(np.linspace(0, 1, N)), **NORMAL)
+    assert not verdict.fits
+    assert verdict.effective_size == N
+
+
+def rippled(rng, x, wave):
+    return x[2 * rng.random(len(x)) < 1 + wave(x)]
+
+
+@pytest.mark.parametrize(
+    ("request_", "smooth", "wave", "record"),
+    [
+        ({"density": "1+cos(x)", "domain": "0:1e4"}, lambda rng: rng.uniform(0, 1e4, SOME), np.cos, np.asarray),
+        ({"density": "1+cos(x)", "domain": "0:1e4"}, lambda rng: rng.uniform(0, 1e4, SOME), np.cos, np.round),
+        (
+            {"density": "exp(-x**2/2)*(1+0.2*sin(500*x))"},
+            lambda rng: rng.normal(size=SOME),
+            lambda x: 0.2 * np.sin(500 * x),
+            halves,
+        ),
+        (
+            {"density": "1+0.3*cos(k)", "domain": "0:9999", "discrete": True},
+            lambda rng: rng.integers(0, 10_000, SOME),
+            lambda k: 0.3 * np.cos(k),
+            np.asarray,
+        ),
+        (
+            {"table": (np.arange(5000) / 4, 1 + 0.3 * np.cos(np.arange(5000))), "discrete": True},
+            lambda rng: rng.integers(0, 5000, SOME) / 4,
+            lambda x: 0.3 * np.cos(4 * x),
+            np.asarray,
+        ),
+    ],
+    ids=["plain", "rounded", "faint", "mass function", "weights"],
+)
+def test_lost_ripples_are_caught_and_kept_ones_pass(rng, request_, smooth, wave, record):
+    distribution = Distribution(make_density(**request_))
+    assert judge(record(rippled(rng, smooth(rng), wave)).astype(float), distribution, 1e-4).fits
+    lost = judge(record(smooth(rng)).astype(float), distribution, 1e-4)
+    assert (lost.test, lost.fits) == ("log density", False)
+    assert "troughs" in lost.findings[0]
+
+
+def test_ripples_that_are_too_deep_are_caught(rng):
+    verdict = check(rippled(rng, rng.uniform(0, 1e4, SOME), np.cos), "1+0.5*cos(x)", domain="0:1e4")
+    assert "crests" in verdict.findings[0]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.floats(-6e4, 6e4) | st.sampled_from([-2.0, -1.0, 0.0, 0.5, 1.0, 1024.0]), st.sampled_from([-1, 1]))
+def test_borders_lie_halfway_between_16_bit_floats(x, side):
+    value = np.float16(x)
+    halfway = (float(value) + float(np.nextafter(value, np.float16(side * np.inf)))) / 2
+    with np.errstate(all="ignore"):
+        assert Rounding(floats=FLOAT16).border(np.array([x]), side) == halfway
 
 
 def test_the_p_value_of_a_missing_tail_is_its_closed_form(rng):
@@ -162,6 +324,12 @@ def test_the_textbook_chain_is_caught_without_its_tail(rng):
 def test_a_pass_that_would_mean_nothing_is_declined(rng):
     with pytest.raises(Declined, match="correlated"):
         check(autoregressive(rng, 10_000, 0.9999), **NORMAL)
+    with pytest.raises(Declined, match="worth only about"):
+        check(autoregressive(rng, 14_000, 0.99) + 0.3, **NORMAL)
+    with pytest.raises(Declined, match="parts of the run disagree"):
+        check(autoregressive(rng, N, 0.5) + 0.3 * (np.arange(N) < N / 4), **NORMAL)
+    with pytest.raises(Declined, match="at least 18 draws"):
+        check(abs(rng.normal(size=10)), **NORMAL)
     with pytest.raises(Declined, match="rounded so coarsely"):
         check(rng.integers(0, 2, 1000), "1", domain="0:1")
 

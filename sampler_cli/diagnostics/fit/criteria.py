@@ -32,7 +32,7 @@ class Sign(NamedTuple):
 
 def outside_support(tally: Tally) -> Iterator[Sign]:
     x, distribution = tally.ordered, tally.distribution
-    if distribution.density.variable.discrete:
+    if tally.is_exact:
         starts = np.flatnonzero(np.r_[True, x[1:] > x[:-1]])
         outside = x[np.repeat(distribution.pdf(x[starts]) == 0, np.diff(starts, append=len(x)))]
     else:
@@ -44,9 +44,7 @@ def outside_support(tally: Tally) -> Iterator[Sign]:
         outside = near[near + reach < np.r_[lows, np.inf][following]]
     if len(outside):
         example = outside[len(outside) // 2]
-        fraction = (
-            distribution.density.variable.discrete and distribution.density.variable.labels is None and example % 1
-        )
+        fraction = tally.is_exact and distribution.density.variable.labels is None and example % 1
         why = "between the integers" if fraction else "outside the support, where the density is zero"
         yield Sign(0.0, f"{draws_text(len(outside))} {why}, such as {float(example)!r}".removesuffix(".0"))
 
@@ -59,7 +57,7 @@ def stray_draw(tally: Tally) -> Iterator[Sign]:
     cells = distribution.survey.cells
     starts = np.searchsorted(x, np.r_[cells.a, cells.b[-1]])
     candidates = np.unique(x[np.clip(np.r_[starts - 1, starts], 0, tally.n - 1)])
-    reach = 0.0 if distribution.density.variable.discrete else tally.rounding.reach(candidates)
+    reach = 0.0 if tally.is_exact else tally.rounding.reach(candidates)
     first, last = (np.searchsorted(cells.a[1:], candidates + side * reach, side="right") for side in (-1, 1))
     heights = np.maximum.reduceat(np.r_[cells.high, 0.0], np.stack([first, last + 1], axis=1).ravel())[::2]
     log_mass = log_sum(np.where(cells.high <= heights.min(), cells.high + cells.log_width, -np.inf))

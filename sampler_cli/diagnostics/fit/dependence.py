@@ -1,4 +1,8 @@
-"""How much each draw repeats those before it, in one chain or in interleaved chains.
+"""Whether the draws come from Markov chains, and how much each then repeats those before it.
+
+A chain forgets, and does so all along its run. So correlation is a chain's only if it shows within a typical piece
+of the run, which a drift or a bad shard does not; and if it fades for good, which a pattern in the order does not.
+Any other order leaves the values as informative as independent ones.
 
 tau is the integrated autocorrelation time: n draws are worth n/tau independent ones.
 """
@@ -9,24 +13,34 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, first_true
 from sampler_cli.diagnostics.chains import autocovariance
 
-LONGEST_SERIES = 2**19  # for one FFT; a longer series is averaged in blocks
+LONGEST_SEARCHED = 2**19  # for the number of interleaved chains
+LONGEST_SERIES = 2**17  # for an estimate of tau; a longer series is averaged in blocks
 RANK_CLASSES = 32
+PIECES, SHORTEST_PIECE = 32, 50
 TAIL_PARTS = np.array([0.01, 0.03, 0.1, 0.9, 0.97, 0.99])
 # Standard errors that a correlation must reach: at lag 1, and at the best of all other lags.
 NEIGHBOUR_Z, ANY_LAG_Z = 3.0, 5.5
 SUSPECT_CORRELATION = 0.3  # at lag 1 this counts however short the series is
 NEGLIGIBLE_TAU = 1.1  # the tests are conservative by more than this
+# By Bartlett's formula, the squared autocorrelations that noise leaves after a chain has forgotten add up to about
+# those before. A pattern that comes round k times leaves about k times as much.
+MOST_ECHO = 10.0
+MOST_ONE_WAY = 0.9  # share of the moves; a reversible chain goes down as often as up
+# The means of a chain's pieces scatter as its tau says. Chance and the bias of a short piece stay within this factor.
+MOST_SCATTER = 4.0
 # Counts in a chain come in clusters, and tau is only estimated, with a relative error near 3.5/sqrt(n/tau).
 MARGIN, ESTIMATION_MARGIN = 1.15, 7.0
 
 
-class Dependence(NamedTuple):
-    tau: float
-    lag: int  # the number of chains, if they are interleaved
+class Chain(NamedTuple):
     series: Array  # the draws, chain after chain
+    interleaved: int  # the number of chains that took turns
+    tau: float
+    batches: int  # each statistic's own tau is measured on so many consecutive parts, if more than one
+    calm: "Chain | None" = None  # if its pieces disagree: the chain as a typical piece shows it
 
     @property
     def effective_size(self) -> float:
@@ -35,6 +49,31 @@ class Dependence(NamedTuple):
     @property
     def safe_tau(self) -> float:
         return self.tau * (MARGIN + ESTIMATION_MARGIN / math.sqrt(self.effective_size))
+
+
+class Order(NamedTuple):
+    is_random: bool
+    chain: Chain | None = None
+
+
+class _Memory(NamedTuple):
+    tau: float
+    fades: bool
+
+
+def find_order(draws: Array, ordered: Array) -> Order:
+    if (draws == ordered).all() or (draws == ordered[::-1]).all():
+        return Order(is_random=False)
+    scores = _scores(draws, ordered)
+    if not scores:
+        return Order(is_random=True)
+    correlations = np.array([_autocorrelation(score[:LONGEST_SEARCHED]) for score in scores])
+    lag = _first_lag(correlations.max(axis=0))
+    chain = _as_chain(draws, scores, max(lag, 1))
+    # Points that are spread evenly on purpose take turns too, but unlike chains they avoid each other.
+    if chain and correlations[:, : chain.interleaved].min() < -ANY_LAG_Z / math.sqrt(chain.effective_size):
+        chain = None
+    return Order(not lag and not chain, chain)
 
 
 def tail_jumps(series: Array, ordered: Array, x: Array) -> Array:
@@ -46,15 +85,23 @@ def tail_jumps(series: Array, ordered: Array, x: Array) -> Array:
     return np.asarray(np.where(counts > 0, np.sqrt(squares / counts), np.inf)[np.searchsorted(cuts, x)])
 
 
-def find_dependence(draws: Array, ordered: Array) -> Dependence | None:
-    """None if the draws look independent."""
-    lag = _strongest_lag(_scores(draws[:LONGEST_SERIES], ordered))
-    if not lag:
+def _as_chain(draws: Array, scores: list[Array], interleaved: int) -> Chain | None:
+    in_series = [_chain_after_chain(score, interleaved) for score in scores]
+    typical_tau = max(map(_typical_tau, in_series))
+    if typical_tau <= NEGLIGIBLE_TAU:
         return None
-    series = _chain_after_chain(draws, lag)
-    orders = (draws, series) if lag > 1 else (draws,)
-    tau = max(_tau(score) for order in orders for score in _scores(order, ordered))
-    return Dependence(min(tau, len(draws)), lag, series) if tau > NEGLIGIBLE_TAU else None
+    series = _chain_after_chain(draws, interleaved)
+    memories = [_memory(score) for score in in_series]
+    courses = [series, *_pieces(series), *(_pieces(score).mean(axis=1) for score in scores)]
+    if any(map(_runs_one_way, courses)) or not all(memory.fades for memory in memories):
+        return None
+    if interleaved > 1:  # the chains may also move together
+        memories += map(_memory, scores)
+    tau = max(typical_tau, *(memory.tau for memory in memories))
+    chain = Chain(series, interleaved, min(tau, len(draws)), min(PIECES, len(draws)))
+    if max(map(_tau_between_pieces, scores + in_series)) > MOST_SCATTER * typical_tau:
+        return chain._replace(calm=chain._replace(tau=typical_tau, batches=1))
+    return chain
 
 
 def _scores(draws: Array, ordered: Array) -> list[Array]:
@@ -62,25 +109,36 @@ def _scores(draws: Array, ordered: Array) -> list[Array]:
     cuts = np.unique(ordered[np.arange(RANK_CLASSES) * len(ordered) // RANK_CLASSES])
     below = np.r_[np.searchsorted(ordered, cuts, side="right"), len(ordered)] / len(ordered)
     levels = ndtri(np.minimum((np.r_[0, below[:-1]] + below) / 2, 1 - 0.5 / len(ordered))).astype(np.float32)
-    score = levels[np.searchsorted(cuts, draws)]
-    return [series for series in (score, np.abs(score)) if np.ptp(series) > 1e-6]
+    rank_class = np.zeros(len(draws), np.uint8)
+    for cut in cuts:  # several times as fast as a binary search
+        rank_class += draws > cut
+    score = levels[rank_class]
+    return [series for series in (score, np.abs(score)) if _varies(series)]
+
+
+def _varies(score: Array) -> Array:
+    return np.asarray(np.ptp(score, axis=-1) > 1e-6)
 
 
 def _autocovariance(series: Array) -> Array:
     return autocovariance(series[None] - series.mean(dtype=np.float64))
 
 
-def _strongest_lag(scores: list[Array]) -> int:
-    """0 if no lag stands out from noise."""
-    if not scores:
+def _autocorrelation(series: Array) -> Array:
+    covariance = _autocovariance(series)
+    return np.asarray(covariance / (covariance[0] or 1.0))
+
+
+def _first_lag(correlation: Array) -> int:
+    """The number of chains that the draws would be, or 0 if no correlation stands out from noise."""
+    noise = ANY_LAG_Z / math.sqrt(len(correlation))
+    later = correlation[1:]
+    skipped = first_true(later > max(noise, later.max() / 2))
+    if skipped is None:
         return 0
-    correlation = np.max([covariance[1:] / covariance[0] for covariance in map(_autocovariance, scores)], axis=0)
-    noise = 1 / math.sqrt(len(scores[0]))
-    if correlation.max() > ANY_LAG_Z * noise:
-        return int(correlation.argmax()) + 1
-    # Von Neumann's ratio, because in a short series the autocovariance understates a strong correlation.
-    neighbours = max(1 - np.mean(np.diff(score) ** 2) / (2 * score.var(ddof=1)) for score in scores)
-    return int(neighbours > min(NEIGHBOUR_Z * noise, SUSPECT_CORRELATION))
+    # Chains that take turns are unrelated to those in between, whereas a drift raises all short lags alike.
+    takes_turns = skipped > 0 and later[skipped] - later[:skipped].mean() > noise
+    return skipped + 1 if takes_turns else 1
 
 
 def _chain_after_chain(draws: Array, chains: int) -> Array:
@@ -90,10 +148,43 @@ def _chain_after_chain(draws: Array, chains: int) -> Array:
     return np.asarray(padded[~np.isnan(padded)])
 
 
-def _tau(series: Array) -> float:
-    """Geyer's initial positive sequence: add autocovariances in pairs while the pairs are positive."""
-    block = -(-len(series) // LONGEST_SERIES)
-    covariance = _autocovariance(series[: len(series) // block * block].reshape(-1, block).mean(axis=1))
+def _pieces(series: Array) -> Array:
+    """One in each row. The few draws that are left over are dropped."""
+    count = min(max(len(series) // SHORTEST_PIECE, 1), PIECES)
+    return series[: len(series) // count * count].reshape(count, -1)
+
+
+def _typical_tau(score: Array) -> float:
+    """The median over the pieces, each taken about its own mean; 1 unless their neighbours are clearly correlated."""
+    pieces = _pieces(score)
+    pieces = pieces[_varies(pieces)]
+    if not len(pieces):  # it moves only now and then
+        return len(score) / PIECES
+    # Von Neumann's ratio, because in a short series the autocovariance understates a strong correlation.
+    neighbours = 1 - np.mean(np.diff(pieces) ** 2, axis=1) / (2 * pieces.var(axis=1, ddof=1))
+    if np.median(neighbours) <= min(NEIGHBOUR_Z / math.sqrt(pieces.size), SUSPECT_CORRELATION):
+        return 1.0
+    return float(np.median([_memory(piece, LONGEST_SERIES // PIECES).tau for piece in pieces]))
+
+
+def _tau_between_pieces(score: Array) -> float:
+    pieces = _pieces(score)
+    return float(pieces.shape[1] * pieces.mean(axis=1).var() / score.var())
+
+
+def _memory(score: Array, longest: int = LONGEST_SERIES) -> _Memory:
+    """By Geyer's initial positive sequence: it lasts while sums of neighbouring autocovariances are positive."""
+    block = -(-len(score) // longest)
+    covariance = _autocovariance(score[: len(score) // block * block].reshape(-1, block).mean(axis=1))
     pairs = covariance[:-1:2] + covariance[1::2]
-    positive = pairs[: np.argmax(np.r_[pairs, 0.0] <= 0)]
-    return float(block * (2 * positive.sum() - covariance[0]) / series.var(dtype=np.float64))
+    within, after = np.split(covariance, [max(2 * int(np.argmax(np.r_[pairs, 0.0] <= 0)), 1)])
+    tau = block * (2 * within.sum() - covariance[0]) / score.var(dtype=np.float64)
+    return _Memory(float(tau), fades=bool(after @ after <= MOST_ECHO * (within @ within)))
+
+
+def _runs_one_way(series: Array) -> bool:
+    """Then it never forgets its direction, as in sorted pieces or strata."""
+    ups = np.count_nonzero(series[1:] > series[:-1])
+    downs = np.count_nonzero(series[1:] < series[:-1])
+    moves = ups + downs
+    return bool(max(ups, downs) > MOST_ONE_WAY * moves and abs(ups - downs) > ANY_LAG_Z * math.sqrt(moves))

@@ -6,11 +6,11 @@ across such an edge, so the counts are those of the draws before they were round
 
 import math
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import LARGEST_INTEGER, SMALLEST, Array
 from sampler_cli.words import number_text
 
 VALUES_READ = 2000
@@ -18,52 +18,114 @@ MOST_DIGITS = 15  # further digits are noise from arithmetic, as in 0.3000000000
 DIGITS_WORTH_TELLING = 12
 FEWEST_TO_SHOW_STEP = 5  # fewer values share a factor too often by chance
 FLOATS_OF_SLACK = 4  # for the arithmetic of whoever made the draws
-FLOAT32_BITS, FLOAT32_SMALLEST = 24, 2.0**-149
+# Narrow floats are allowed for only if other draws would resemble them by chance less often than this.
+CHANCE_RESEMBLANCE = 1e-6
+
+
+class Floats(NamedTuple):
+    name: str
+    bits: int  # of the significand
+    smallest: float
+    dtype: type[np.floating[Any]] | None  # if NumPy has it
+
+    def spacing(self, x: Array) -> Array:
+        exponent = np.where(x == 0, -1074, np.frexp(x)[1])
+        return np.asarray(np.maximum(np.ldexp(1.0, exponent - self.bits), self.smallest))
+
+    def nearest(self, x: Array) -> Array:
+        spacing = self.spacing(x)
+        return np.asarray(np.rint(x / spacing) * spacing)
+
+
+BFLOAT16 = Floats("bfloat16", 8, 2.0**-133, None)
+FLOAT16 = Floats("16-bit floats", 11, 2.0**-24, np.float16)
+FLOAT32 = Floats("32-bit floats", 24, 2.0**-149, np.float32)
+FLOAT64 = Floats("64-bit floats", 53, SMALLEST, np.float64)
 
 
 class Rounding(NamedTuple):
-    """To a fixed step, to significant digits and to float32: at each x, the coarsest of these counts."""
+    """To a fixed step, to significant digits and to a kind of float: at each x, the coarsest of these counts."""
 
     step: float = 0.0
     digits: int = MOST_DIGITS
-    float32: bool = False
+    floats: Floats = FLOAT64
     text: str = ""
 
     def _steps(self, x: Array) -> tuple[Array, Array]:
         """The decimal and the binary distance between recordable values near x."""
         decimal = np.maximum(10.0 ** (np.floor(np.log10(np.abs(x))) + 1 - self.digits), self.step)
-        exponent = np.where(x == 0, -1074, np.frexp(x)[1])
-        return decimal, np.maximum(np.ldexp(1.0, exponent - FLOAT32_BITS), FLOAT32_SMALLEST) * self.float32
+        return decimal, self.floats.spacing(x)
 
     def _step(self, x: Array) -> Array:
-        return np.asarray(np.maximum(np.maximum(*self._steps(x)), _float_spacing(x)))
+        return np.asarray(np.maximum(*self._steps(x)))
+
+    def nearest(self, x: Array) -> Array:
+        step = self._step(x)
+        return np.asarray(np.rint(x / step) * step)
 
     def border(self, x: Array, side: int) -> Array:
         """The one below (side -1) or above (side 1) the recordable value nearest to each x."""
-        step = self._step(x)
-        x = (np.rint(x / step) + side / 2) * step
+        x = self.nearest(x) + side * self._step(x) / 20  # short of the next value, even if the step shrinks tenfold
         step = self._step(x)  # it changes at a power of ten or two
         return np.asarray((np.floor(x / step) + 0.5) * step)
 
     def slack(self, x: Array) -> Array:
         """How far a draw may have crossed a border all the same, by being rounded twice."""
-        return np.asarray(np.minimum(*self._steps(x)) / 2 + FLOATS_OF_SLACK * _float_spacing(x))
+        return np.asarray(np.minimum(*self._steps(x)) / 2 + FLOATS_OF_SLACK * FLOAT64.spacing(x))
 
     def reach(self, x: Array) -> Array:
         """How far from x a draw may have been before it was recorded as x."""
-        return np.asarray(np.maximum(*self._steps(x)) / 2 + self.slack(x))
-
-
-def _float_spacing(x: Array) -> Array:
-    return np.asarray(2 * np.abs(np.spacing(x / 2)))  # finite even at the largest float
+        return np.asarray(self._step(x) / 2 + self.slack(x))
 
 
 def find_rounding(ordered: Array) -> Rounding:
-    values = np.unique(ordered[np.linspace(0, len(ordered) - 1, VALUES_READ).astype(np.intp)])
+    values = _some_values(ordered)
     singles = values.astype(np.float32)
-    exactly_single = bool((singles == values).all())
-    texts = map(str, singles) if exactly_single else (f"{x:.{MOST_DIGITS}g}" for x in values)
-    decimals = [number.normalize() for number in map(Decimal, texts) if number]
+    rounding = _decimal_rounding(singles if (singles == values).all() else values)
+    if _could_be(FLOAT32, values, rounding):  # too fine to cost any power, so it needs no evidence
+        rounding = rounding._replace(floats=FLOAT32)
+        if np.finfo(np.float32).precision + 1 < rounding.digits <= DIGITS_WORTH_TELLING:
+            rounding = rounding._replace(text=FLOAT32.name)
+    floats = next((kind for kind in (BFLOAT16, FLOAT16) if _must_be(kind, values, rounding)), None)
+    if floats is None:
+        return rounding
+    # They may have been rounded to decimals first, which only their shortest spellings show.
+    before = _decimal_rounding(values.astype(np.float16)) if floats == FLOAT16 else rounding
+    return max(rounding, before, key=lambda one: one.step)._replace(floats=floats, text=floats.name)
+
+
+def find_integer_rounding(ordered: Array) -> Rounding:
+    """Integers are exact, unless floats were too narrow for them: then their step grows with their size."""
+    values = _some_values(ordered)
+    if (ordered != np.floor(ordered)).any() or np.abs(values).max() > LARGEST_INTEGER:
+        return Rounding()
+    integers = values.astype(np.int64)
+    finest_step = np.gcd.reduce(np.diff(integers))
+    for floats in (BFLOAT16, FLOAT16, FLOAT32):
+        if floats.spacing(values).max() > finest_step and _must_be(floats, values, Rounding(1.0)):
+            return Rounding(1.0, floats=floats, text=floats.name)
+    return Rounding()
+
+
+def _some_values(ordered: Array) -> Array:
+    return np.unique(ordered[np.linspace(0, len(ordered) - 1, VALUES_READ).astype(np.intp)])
+
+
+def _could_be(floats: Floats, values: Array, printing: Rounding) -> bool:
+    """Is each value such a float, printed in that way or with the fewest digits that identify it?"""
+    others = values[np.abs(values - floats.nearest(values)) >= printing.reach(values)]
+    return all(floats.dtype and float(str(floats.dtype(value))) == value for value in others)
+
+
+def _must_be(floats: Floats, values: Array, printing: Rounding) -> bool:
+    chances = np.minimum(2 * printing.reach(values) / floats.spacing(values), 1.0)
+    return bool(chances.prod() < CHANCE_RESEMBLANCE) and _could_be(floats, values, printing)
+
+
+def _decimal_rounding(values: Array) -> Rounding:
+    """Narrow floats are read by their shortest spellings."""
+    texts = (f"{x:.{MOST_DIGITS}g}" for x in values) if values.dtype == np.float64 else map(str, values)
+    decimals = [number.normalize() for number in map(Decimal, texts) if number and number.is_finite()]
     if not decimals:
         return Rounding(1.0)
     digits = max(len(number.as_tuple().digits) for number in decimals)
@@ -71,17 +133,12 @@ def find_rounding(ordered: Array) -> Rounding:
     step = 10.0 ** min(exponent, 0)
     if len(values) >= FEWEST_TO_SHOW_STEP:  # also halves, quarters, hundreds
         step = float(Decimal(math.gcd(10**9, *(int(number.scaleb(-exponent)) for number in decimals))).scaleb(exponent))
-    rounding = Rounding(step, digits)
-    as_printed = np.array([float(str(single)) for single in singles])
-    float32 = bool(((as_printed == values) | (np.abs(values - singles) <= rounding.reach(values))).all())
-    return Rounding(step, digits, float32, _text(decimals, step, digits, exponent, float32))
+    return Rounding(step, digits, text=_text(decimals, step, digits, exponent))
 
 
-def _text(decimals: list[Decimal], step: float, digits: int, exponent: int, float32: bool) -> str:
+def _text(decimals: list[Decimal], step: float, digits: int, exponent: int) -> str:
     if digits > DIGITS_WORTH_TELLING or len(decimals) == 1:
         return ""
-    if float32 and digits > np.finfo(np.float32).precision + 1:
-        return "32-bit floats"
     # Whichever rule holds, most values use the last digit that it allows.
     at_step = sum(number.as_tuple().exponent == exponent for number in decimals)
     if at_step < sum(len(number.as_tuple().digits) == digits for number in decimals):

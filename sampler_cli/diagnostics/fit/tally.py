@@ -4,14 +4,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from sampler_cli.arrays import LARGEST, Array
-from sampler_cli.diagnostics.fit.dependence import Dependence, tail_jumps
+from sampler_cli.diagnostics.fit.dependence import Chain, tail_jumps
 from sampler_cli.diagnostics.fit.rounding import Rounding
 from sampler_cli.survey.distribution import Distribution
 
 DRAWS_PER_BIN, MOST_BINS = 4, 2**14
 EVEN_EDGES = 256  # evenly spaced in x, so that some fall in the valleys between peaks
 NORMAL_QUANTILES = ndtr(np.arange(-7, 7.01, 0.125))  # out to 1e-12 in each tail
-BATCHES = 32
 # A walk with moves of size s stays about 2 (L/s)**2 steps in a tail that falls by a factor e over a length L.
 LINGERING = 3.0
 FEW_VISITS = 5
@@ -20,10 +19,14 @@ FEW_VISITS = 5
 class Tally:
     """A bin holds the draws above one edge and up to the next. The first and last edges are infinite."""
 
-    def __init__(
-        self, ordered: Array, distribution: Distribution, rounding: Rounding, dependence: Dependence | None
-    ) -> None:
-        self.ordered, self.distribution, self.rounding, self.n = ordered, distribution, rounding, len(ordered)
+    def __init__(self, ordered: Array, distribution: Distribution, rounding: Rounding, chain: Chain | None) -> None:
+        self.ordered = ordered
+        self.distribution = distribution
+        self.rounding = rounding
+        self.chain = chain
+        self.n = len(ordered)
+        self.is_exact = distribution.density.variable.discrete and not rounding.text
+
         bins = min(self.n // DRAWS_PER_BIN + 2, MOST_BINS)
         lo, hi = distribution.ppf([0.1 / self.n, 1 - 0.1 / self.n])
         steps = np.linspace(0, 1, min(bins, EVEN_EDGES))
@@ -33,19 +36,19 @@ class Tally:
         self.coarse = np.searchsorted(self.edges, coarse)  # few, but they reach far into the tails
 
         inner = self.edges[1:-1]
-        slack = 0.0 if distribution.density.variable.discrete else rounding.slack(inner)
+        slack = 0.0 if self.is_exact else rounding.slack(inner)
         least, most = distribution.cdf(inner - slack), distribution.cdf(inner + slack)
         self.mass = np.maximum.accumulate(np.r_[0.0, (least + most) / 2, 1.0])
         self.doubt = np.r_[0.0, (most - least) / 2 + distribution.error, 0.0]
         self.count = np.searchsorted(ordered, self.edges, side="right")
 
-        self._dependence = dependence
-        self.tau = dependence.safe_tau if dependence else 1.0
+        self.tau = chain.safe_tau if chain else 1.0
         self.edge_tau = np.r_[np.inf, self.tau_at(inner), np.inf]
         self.doubt[1:-1] += self._unsettled_mass()
         self.batches: Array | None = None  # for a chain, `count` as shares of each of its consecutive parts
-        if dependence:
-            parts = np.array_split(dependence.series, min(BATCHES, self.n))
+        self.batch_count = chain.batches if chain else 1
+        if chain and chain.batches > 1:
+            parts = np.array_split(chain.series, chain.batches)
             self.batches = np.array([np.searchsorted(np.sort(x), self.edges, side="right") / len(x) for x in parts])
 
     def _edges_at(self, x: Array) -> Array:
@@ -54,7 +57,7 @@ class Tally:
         if labels is not None:
             index = np.minimum(np.searchsorted(labels, x), len(labels) - 1)
             edges = labels[np.r_[index, np.maximum(index - 1, 0)]]
-        elif self.distribution.density.variable.discrete:
+        elif self.is_exact:
             edges = np.r_[np.floor(x), np.floor(x) - 1]
         else:
             below, above = self.rounding.border(x, -1), self.rounding.border(x, 1)
@@ -68,10 +71,10 @@ class Tally:
     def tau_at(self, x: Array) -> Array:
         """In a heavy tail a random walk makes rare, long visits. A run that has had none cannot show how long."""
         density = self.distribution.density
-        if self._dependence is None or density.variable.labels is not None:
+        if self.chain is None or density.variable.labels is not None:
             return np.full(len(x), self.tau)
         length = np.fmin(np.abs(x - self.ordered[self.n // 2]), 1 / np.abs(density.gradient_at(x)[0]))
-        visit = LINGERING * (length / tail_jumps(self._dependence.series, self.ordered, x)) ** 2
+        visit = LINGERING * (length / tail_jumps(self.chain.series, self.ordered, x)) ** 2
         return np.asarray(np.clip(np.nan_to_num(visit), self.tau, None))
 
     def _unsettled_mass(self) -> float:
@@ -86,6 +89,6 @@ class Tally:
         A chain may linger far longer in one place, such as a tail, than its overall tau suggests.
         """
         if batch_means is None:
-            return np.asarray(float(self.n))
+            return np.asarray(self.n / self.tau)
         own_tau = batch_means.var(axis=0, ddof=1) * (self.n / len(batch_means)) / np.maximum(variance, 1e-300)
         return np.asarray(self.n / np.maximum(own_tau, self.tau))

@@ -1,5 +1,6 @@
 """`check`: several tests share alpha, after allowing for rounded and for correlated draws."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +11,16 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.fit import criteria
 from sampler_cli.diagnostics.fit.criteria import EVERYWHERE, Sign
-from sampler_cli.diagnostics.fit.dependence import Dependence, find_dependence
-from sampler_cli.diagnostics.fit.rounding import Rounding, find_rounding
+from sampler_cli.diagnostics.fit.dependence import Chain, find_order
+from sampler_cli.diagnostics.fit.pairs import Pairs, log_density, pair_up, residues
+from sampler_cli.diagnostics.fit.rounding import BFLOAT16, FLOAT16, Rounding, find_integer_rounding, find_rounding
 from sampler_cli.diagnostics.fit.tally import Tally
 from sampler_cli.diagnostics.fit.wording import draws_text
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.samples import column_of, read_samples
 from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.model.variables import Variable
 from sampler_cli.survey.distribution import Distribution
 
 if TYPE_CHECKING:
@@ -28,18 +31,23 @@ TESTS: dict[str, tuple[Callable[[Tally], Iterator[Sign]], float]] = {
     "support": (criteria.outside_support, 1.0),
     "missing tail": (criteria.missing_tail, 0.15),
     "stray draw": (criteria.stray_draw, 0.05),
-    "location": (criteria.location, 0.25),
+    "location": (criteria.location, 0.2),
     "spread": (criteria.spread, 0.15),
-    "binomial scan": (criteria.stretch_counts, 0.3),
+    "binomial scan": (criteria.stretch_counts, 0.25),
     "chi-squared": (criteria.chi_squared, 0.1),
+}
+PAIRED_TESTS: dict[str, tuple[Callable[[Tally, Pairs], Iterator[Sign]], float]] = {
+    "log density": (log_density, 0.05),
+    "residues": (residues, 0.05),
 }
 HOLD_FOR_ANY_CHAIN = ("support", "stray draw")
 MOST_FINDINGS = 3
-FEWEST_EFFECTIVE = 50  # below this a chain's autocorrelation time cannot be estimated, and a pass would mean nothing
+# Effective draws of a chain. Below the first its tau cannot be estimated; below the second, a gross fault would pass.
+FEWEST_FOR_MISFIT, FEWEST_FOR_FIT = 50, 100
 FEW_DRAWS = 200  # about what it takes to see a shift of half a standard deviation
 FEWEST_TO_SHOW_ORDER = 10
 MOST_ON_TWO_VALUES = 0.95  # past this share of the draws, rounding has left no shape to test
-LABEL_TOLERANCE = 1e-6  # relative; a table's value is still itself after a trip through float32
+LABEL_TOLERANCE = 1e-6  # relative; enough for float32, printed or not
 
 Columns = Sequence[str | int] | None
 
@@ -110,54 +118,82 @@ def _share_columns(columns: Columns, has_table: bool) -> tuple[Columns, Columns]
 
 @np.errstate(all="ignore")  # draws may be as large or as small as floats get
 def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
-    density = distribution.density
-    if density.variable.labels is not None:
-        draws = _as_labels(draws, density.variable.labels)
-    ordered, n = np.sort(draws), len(draws)
-    rounding = Rounding() if density.variable.discrete else find_rounding(ordered)
-    notes = [f"allowed for rounding to {rounding.text}"] if rounding.text else []
+    variable = distribution.density.variable
+    if variable.labels is not None:
+        draws = _as_labels(draws, variable.labels)
+    ordered = np.sort(draws)
+    rounding = _rounding(ordered, variable)
+    if rounding.floats in (BFLOAT16, FLOAT16):  # the shortest spelling of such a float may lie right on a border
+        draws, ordered = map(rounding.floats.nearest, (draws, ordered))
+    is_random, chain = find_order(draws, ordered)
 
-    is_sorted = (draws == ordered).all() or (draws == ordered[::-1]).all()
-    dependence = None if is_sorted else find_dependence(draws, ordered)
-    too_slow = dependence if dependence and dependence.effective_size < FEWEST_EFFECTIVE else None
-    if too_slow:  # no allowance can be trusted, but draws that fit without one need none
-        dependence = None
-    signs = _signs(Tally(ordered, distribution, rounding, dependence))
-    if too_slow and signs[0][1].p_value <= alpha:
-        finding = _findings(signs, alpha)[0].text
-        signs = [(test, sign) for test, sign in signs if test in HOLD_FOR_ANY_CHAIN and sign.p_value <= alpha]
-        if not signs:
-            _decline_slow(too_slow, finding)
+    signs = _signs(Tally(ordered, distribution, rounding, chain))
+    if chain and chain.effective_size < FEWEST_FOR_MISFIT:
+        signs = [(test, sign) for test, sign in signs if test in HOLD_FOR_ANY_CHAIN]
+    if chain and not _findings(signs, alpha) and (chain.calm or chain.effective_size < FEWEST_FOR_FIT):
+        # Such an allowance would excuse a gross fault too, so the draws must fit without it.
+        smaller = chain.calm if chain.effective_size >= FEWEST_FOR_FIT else None
+        signs = _signs(Tally(ordered, distribution, rounding, smaller))
+        if found := _findings(signs, alpha):
+            _decline_unmixed(chain, found[0].text)
+        chain = smaller
+
+    found = _findings(signs, alpha)
+    size = chain.effective_size if chain else len(draws)
+    notes = _notes(ordered, rounding, is_random, chain)
+    if not found:
+        _decline_few(len(draws), alpha)
+        if not variable.discrete:
+            _decline_coarse(ordered)
+        if size < FEW_DRAWS:
+            notes.append("so few draws can show only a gross fault")
     test, strongest = signs[0]
-    fits, size = strongest.p_value > alpha, dependence.effective_size if dependence else n
-    if fits and not density.variable.discrete:
-        _decline_coarse(ordered)
+    return Verdict(
+        fits=not found,
+        p_value=min(strongest.p_value, 1.0),
+        alpha=alpha,
+        test=test,
+        findings=[sign.text for sign in found],
+        places=[sign.where for sign in found if sign.where != EVERYWHERE],
+        notes=notes,
+        n=len(draws),
+        effective_size=float(size),
+        sorted_draws=ordered,
+        rounding=rounding,
+        distribution=distribution,
+    )
 
-    if dependence:
-        kind = "autocorrelation" if dependence.lag == 1 else f"{dependence.lag:,} interleaved chains"
-        notes.append(f"allowed for {kind}: the draws are worth about {size:,.0f} independent ones")
-    elif n >= FEWEST_TO_SHOW_ORDER and (is_sorted or too_slow):
-        order = "all equal" if ordered[0] == ordered[-1] else "sorted" if is_sorted else "not in random order"
+
+def _rounding(ordered: Array, variable: Variable) -> Rounding:
+    if variable.labels is not None:
+        return Rounding()
+    return find_integer_rounding(ordered) if variable.discrete else find_rounding(ordered)
+
+
+def _notes(ordered: Array, rounding: Rounding, is_random: bool, chain: Chain | None) -> list[str]:
+    notes = [f"allowed for rounding to {rounding.text}"] if rounding.text else []
+    if chain:
+        kind = "autocorrelation" if chain.interleaved == 1 else f"{chain.interleaved:,} interleaved chains"
+        notes.append(f"allowed for {kind}: the draws are worth about {chain.effective_size:,.0f} independent ones")
+    elif not is_random and len(ordered) >= FEWEST_TO_SHOW_ORDER:
+        order = "all equal" if ordered[0] == ordered[-1] else "sorted or otherwise not in random order"
         notes.append(f"the draws are {order}; their values were tested as if independent")
-    if fits and size < FEW_DRAWS:
-        notes.append("so few draws can show only a gross fault")
-    p_value, found = min(strongest.p_value, 1.0), _findings(signs, alpha)
-    findings, places = [sign.text for sign in found], [sign.where for sign in found if sign.where != EVERYWHERE]
-    return Verdict(fits, p_value, alpha, test, findings, places, notes, n, float(size), ordered, rounding, distribution)
+    return notes
 
 
 def _as_labels(draws: Array, labels: Array) -> Array:
+    """A table's value is still itself after a trip through narrower floats."""
     nearest = labels[np.searchsorted(labels[:-1] / 2 + labels[1:] / 2, draws)]
-    return np.where((nearest % 1 != 0) & np.isclose(draws, nearest, rtol=LABEL_TOLERANCE, atol=0), nearest, draws)
+    is_near = np.isclose(draws, nearest, rtol=LABEL_TOLERANCE, atol=0) | (draws == nearest.astype(np.float16))
+    return np.where((nearest % 1 != 0) & is_near, nearest, draws)
 
 
 def _signs(tally: Tally) -> list[tuple[str, Sign]]:
     """Strongest first, with p-values on the scale of the whole alpha."""
-    signs = [
-        (name, sign._replace(p_value=float(sign.p_value / part)))
-        for name, (test, part) in TESTS.items()
-        for sign in test(tally)
-    ]
+    pairs = pair_up(tally)
+    found = [(name, part, test(tally)) for name, (test, part) in TESTS.items()]
+    found += [(name, part, test(tally, pairs)) for name, (test, part) in PAIRED_TESTS.items()]
+    signs = [(name, sign._replace(p_value=float(sign.p_value / part))) for name, part, some in found for sign in some]
     return sorted(signs, key=lambda item: item[1].p_value)
 
 
@@ -174,12 +210,29 @@ def _findings(signs: list[tuple[str, Sign]], alpha: float) -> list[Sign]:
     return kept[:MOST_FINDINGS]
 
 
-def _decline_slow(dependence: Dependence, finding: str) -> NoReturn:
+def _decline_unmixed(chain: Chain, finding: str) -> NoReturn:
+    draws = draws_text(len(chain.series))
+    if chain.effective_size >= FEWEST_FOR_FIT:
+        raise Declined(
+            f"the {draws} are correlated, and parts of the run disagree, so either a part is wrong or the chain has "
+            f"not mixed. Taken as mixed, they do not fit: {finding}.\n"
+            "Drop the warm-up, check each chain by itself, or run the chains longer."
+        )
     raise Declined(
-        f"the {draws_text(len(dependence.series))} are so correlated that they are worth only about "
-        f"{dependence.effective_size:.0f} independent ones, too few for a verdict. Taken as independent, they do "
-        f"not fit: {finding}.\nRun the chain longer; or, if the draws are independent but grouped, shuffle them."
+        f"the {draws} are so correlated that they are worth only about {chain.effective_size:.0f} independent ones, "
+        f"too few for a verdict. Taken as independent, they do not fit: {finding}.\n"
+        "Run the chain longer; or, if the draws are independent but grouped, shuffle them."
     )
+
+
+def _decline_few(n: int, alpha: float) -> None:
+    """So few that the test for a missing tail would pass them even if all lay on one side of the median."""
+    fewest = math.ceil(math.log2(2 / TESTS["missing tail"][1]) - math.log2(alpha))
+    if n < fewest:
+        raise Declined(
+            f"{draws_text(n)} would pass even with half of the mass missing, so a pass would mean nothing.\n"
+            f"Give at least {fewest} draws; it takes about {FEW_DRAWS} to see a shift of half a standard deviation."
+        )
 
 
 def _decline_coarse(ordered: Array) -> None:

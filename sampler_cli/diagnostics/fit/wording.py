@@ -64,7 +64,7 @@ def bin_text(tally: Tally, i: int, j: int) -> str:
 def empty_stretch(tally: Tally, draws_before: int) -> tuple[float, float]:
     """The whole gap that follows so many draws, without the part that rounding could explain."""
     ends = tally.ordered[[max(draws_before - 1, 0), min(draws_before, tally.n - 1)]]
-    if tally.distribution.density.variable.discrete:
+    if tally.is_exact:
         lo, hi = ends[0], np.nextafter(ends[1], -np.inf)
     else:
         lo, hi = ends + tally.rounding.reach(ends) * [1, -1]
