@@ -1,5 +1,6 @@
 """Traces of the chains, and the autocorrelation of their first and last tenth."""
 
+import textwrap
 from typing import BinaryIO
 
 import numpy as np
@@ -20,6 +21,8 @@ FEWEST_LAGS, MOST_LAGS = 10, 200
 CHAIN_COLOURS = (BLUE, RED, GREEN, GREY)
 # Widened for a trace, in which excursions matter more than detail.
 ZOOM_OUT = 3.0
+# Characters that fit beside a panel.
+LABEL_WIDTH = 16
 
 
 def plot_chain(file: BinaryIO, kind: str, run: ChainRun) -> None:
@@ -39,7 +42,7 @@ def plot_chain(file: BinaryIO, kind: str, run: ChainRun) -> None:
         lags = max(FEWEST_LAGS, *(3 * int(np.argmax(np.r_[curve, 0] < 0.1)) for pair in curves for curve in pair))
         for (left, right), i, pair in zip(grid, shown, curves, strict=True):
             _traces(left, first[i, : len(CHAIN_COLOURS), :LONGEST_TRACE])
-            left.set_ylabel(label_text(run.sampler.columns.names[i]), parse_math=False)
+            left.set_ylabel(textwrap.fill(label_text(run.sampler.columns.names[i]), LABEL_WIDTH), parse_math=False)
             _correlations(right, pair[0][: lags + 1], pair[1][: lags + 1])
         grid[0, 1].set_title("autocorrelation of ranks")
         grid[0, 1].legend()

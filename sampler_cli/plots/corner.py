@@ -1,10 +1,12 @@
 """A corner plot: each column's histogram on the diagonal, with its density if known, and each pair below it."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
@@ -20,6 +22,7 @@ MOST_BARS = 40
 MOST_DOTS = 3000
 # A view reaches at most this many times the central 80% beyond it, or a heavy tail would flatten the rest.
 FURTHEST_VIEW = 2.0
+LABEL_CHARACTERS_PER_INCH = 12
 
 
 class Shown(NamedTuple):
@@ -32,9 +35,10 @@ def plot_corner(file: BinaryIO, kind: str, title: str, columns: Sequence[Shown])
     size = len(columns)
     views = [view_of(column.values) for column in columns]
     inches = max(5.4, 1.2 * size)
+    label_width = int(LABEL_CHARACTERS_PER_INCH * inches / size)
     with drawing(file, kind, title, (inches, inches + 0.4)) as figure:
         figure.set_layout_engine("none")  # fitting dozens of panels by constraints takes seconds
-        margins = {"left": 0.9 / inches, "bottom": 0.8 / inches, "right": 1 - 0.2 / inches, "top": 1 - 0.7 / inches}
+        margins = {"left": 0.9 / inches, "bottom": 0.9 / inches, "right": 1 - 0.2 / inches, "top": 1 - 0.7 / inches}
         grid = figure.add_gridspec(size, size, wspace=0.08, hspace=0.08, **margins)
         for row, column in [(i, j) for i in range(size) for j in range(i + 1)]:
             axes = figure.add_subplot(grid[row, column], xlim=views[column])
@@ -42,9 +46,10 @@ def plot_corner(file: BinaryIO, kind: str, title: str, columns: Sequence[Shown])
                 _histogram(axes, columns[row], views[row])
             else:
                 _pair(axes, columns[column].values, columns[row].values, views[column], views[row])
-            _label(
-                axes, columns[column].name if row == size - 1 else "", columns[row].name if column == 0 < row else ""
-            )
+            _label(axes.xaxis, columns[column] if row == size - 1 else None, label_width)
+            _label(axes.yaxis, columns[row] if column == 0 < row else None, label_width)
+            axes.tick_params(labelsize=8)
+            axes.tick_params(axis="x", labelrotation=45)
         figure.align_labels()
 
 
@@ -54,7 +59,7 @@ def view_of(values: Array) -> tuple[float, float]:
     least, low, high, greatest = np.quantile(values, [0.0005, 0.1, 0.9, 0.9995])
     lo, hi = max(least, low - FURTHEST_VIEW * (high - low)), min(greatest, high + FURTHEST_VIEW * (high - low))
     margin = 0.03 * (hi - lo) or abs(lo) / 10 or 1.0
-    if not (values % 1).any():  # room for the outermost bars
+    if _are_integers(values):  # room for the outermost bars
         margin = max(margin, 0.6)
     return float(lo - margin), float(hi + margin)
 
@@ -62,7 +67,7 @@ def view_of(values: Array) -> tuple[float, float]:
 def _edges(values: Array, view: tuple[float, float], bins: int) -> Array:
     """Integers get bins of equally many values."""
     lo, hi = view
-    if (values % 1).any() or max(-lo, hi) > LARGEST_INTEGER / 2:
+    if not _are_integers(values) or max(-lo, hi) > LARGEST_INTEGER / 2:
         return np.unique(np.linspace(lo, hi, bins + 1))
     step = np.ceil((hi - lo) / max(bins, MOST_BARS))
     return np.arange(np.ceil(lo), hi + step + 1, step) - 0.5
@@ -92,12 +97,15 @@ def _pair(axes: Axes, x: Array, y: Array, x_view: tuple[float, float], y_view: t
     axes.set_ylim(y_view)
 
 
-def _label(axes: Axes, x_name: str, y_name: str) -> None:
-    for axis, name in ((axes.xaxis, x_name), (axes.yaxis, y_name)):
-        axis.set_label_text(label_text(name), parse_math=False)
-        if name:
-            axis.set_major_locator(MaxNLocator(4, prune="both"))
-        else:
-            axis.set_ticks([])
-    axes.tick_params(labelsize=8)
-    axes.tick_params(axis="x", labelrotation=45)
+def _label(axis: Axis, column: Shown | None, width: int) -> None:
+    """Only the outer panels have a name and ticks. The name is wrapped to `width` characters."""
+    if column is None:
+        axis.set_ticks([])
+        return
+    name = textwrap.fill(label_text(column.name), width, max_lines=2, placeholder="...")
+    axis.set_label_text(name, parse_math=False, fontsize=8 if "\n" in name else 10)
+    axis.set_major_locator(MaxNLocator(4, prune="both", integer=_are_integers(column.values)))
+
+
+def _are_integers(values: Array) -> bool:
+    return not (values % 1).any()
