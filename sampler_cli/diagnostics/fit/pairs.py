@@ -40,7 +40,7 @@ def pair_up(tally: Tally) -> Pairs:
     rng = np.random.default_rng(SEED)
     variable = tally.distribution.density.variable
     draws = tally.chain.series if tally.chain else tally.ordered
-    most = min(MOST_PAIRS, MOST_TERMS // max(tally.distribution.density.rows, 1))
+    most = min(MOST_PAIRS, MOST_TERMS // tally.distribution.density.program.width())
     rows = np.arange(tally.n) if tally.n <= most else np.flatnonzero(rng.random(tally.n) < most / tally.n)
 
     edges = tally.edges[tally.coarse]
