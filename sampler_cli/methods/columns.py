@@ -7,7 +7,6 @@ import numpy as np
 
 from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.errors import BadInput
-from sampler_cli.formula.tokens import plain_name
 from sampler_cli.words import label_text
 
 if TYPE_CHECKING:
@@ -101,6 +100,8 @@ def _spellings(names: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _spelling(name: str) -> str:
+    from sampler_cli.formula.tokens import plain_name  # slow to load, and a plain box-muller reads no formula
+
     base, bracket, label = name.strip().partition("[")
     return plain_name(base) + bracket + label
 
