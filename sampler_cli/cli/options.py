@@ -167,7 +167,7 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
         raise BadInput("only one input can come from standard input.")
     for key in ("density", "log_density"):
         if path := _formula_file(request.get(key)):
-            from sampler_cli.files.tables import UNICODE, decode, read_bytes, reading
+            from sampler_cli.files.text import UNICODE, decode, read_bytes, reading
 
             with reading(path):
                 request[key] = decode(read_bytes(path), UNICODE)  # a wrong guess at another would change its meaning

@@ -1,249 +1,218 @@
-"""Where the numbers are in the text of a table: its separator, its header and its first row of data."""
+"""Where the table is in a text.
 
-import csv
+It is the longest block of lines that hold numbers in a steady layout, with all that follows and every line above that
+could be one of its rows. The line above those is the header, and the rest is preamble.
+"""
+
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import NamedTuple
+from functools import cached_property
+from itertools import islice, pairwise
+from statistics import multimode
 
 from sampler_cli.errors import BadInput
-from sampler_cli.files.cells import SPREADSHEET_ERROR, is_number, is_value, is_word, proven_marks
+from sampler_cli.files.cells import is_number, is_word
+from sampler_cli.files.rows import BLANKS, COMMENT, MOST_COLUMNS, Row, lines_of, split_rows, uncommented
 
-HEAD_ROWS = 200  # the layout is judged from this many rows, comments aside
-HEAD_CHARACTERS = 1_000_000  # and from fewer rows, if they are long
-HEAD_LINES = 100_000  # or lie among very many comments
-VOTING_LINES = 15
-MOST_COLUMNS = 10_000
-SEPARATORS = ";\t|, "  # a line that has several is split at the first: the later ones also occur inside cells
+HEAD_ROWS, HEAD_CHARACTERS = 300, 2_000_000  # the layout is judged from no more than this
+SEPARATORS = ";|\t, "  # of those that do equally well the first is taken, since the later ones also occur in cells
 
-_NUMBERED_LABEL = r"#\d+ +[^\W\d][^,;\t]*(?:[,;\t] *[-+.\d]+)+\s*$"  # as in the row "#2 pencil,100"
-_COMMENT = re.compile(rf"\s*(?:(?!{SPREADSHEET_ERROR}|{_NUMBERED_LABEL}|#+[,;\t])#+|%+(?=\s|$)|//|```)")
-_TRAILING_COMMENT = re.compile(r"(?<=\d) +# .*")
-_RULE = re.compile(r"(?=.*[-=_]{3})[-=+|:_ ]*")
+_RULE = re.compile(r"(?:[+|: ]*[-=_]){2,}[+|: ]*")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[/%°].*|-|[kMGcmµμn]?(?:m|g|s|V|A|W|J|K|N|Pa|Hz|eV|[lL]|mol)|min|h|units?|a\.u\.")
-_SURELY_DECIMAL = re.compile(r"-0,.*|.*,0\d.*")
+_SURELY_DECIMAL = re.compile(r"-0,.*|.*,0\d.*")  # nobody writes two integers as 1,05
+_UNSPLIT = re.compile(r".*[;|\t].*|[-+.,\deE]*\d(?: +[-+.,\deE]*\d)+")  # a cell that looks like several
 
 
-class Row(NamedTuple):
-    line: int  # counted from 1
-    cells: list[str]
+def find_layout(text: str, separator: str | None) -> "Layout":
+    head = text[: text.find("\n", HEAD_CHARACTERS) + 1 or None]
+    layouts = []
+    for candidate in separator or SEPARATORS:
+        lines = (uncommented(line, candidate) for line in lines_of(head))
+        with suppress(BadInput):  # a cell is too long, as under the wrong separator
+            rows = list(islice(split_rows(lines, candidate, strict=False), HEAD_ROWS))
+            if len(rows) > 1 or any(row.values for row in rows):
+                layouts.append(Layout(head, candidate, rows))
+    if not layouts:
+        raise BadInput("it has no rows of numbers.\nIf it has, try --delimiter, --encoding or --skip.")
+    layout = max(layouts, key=lambda layout: layout.merit)
+    tied = [other.separator for other in layouts if other.merit == layout.merit]
+    if tied == [",", BLANKS] and not layout.header and re.search(r"\d,\d", head):  # as in "lot 1,5"
+        raise BadInput(f"line {layout.head[0].line} could be split at commas or at spaces.\nTry --delimiter")
+    layout.reject_doubts()
+    return layout
 
 
-class Layout(NamedTuple):
-    separator: str
-    names: list[str]  # "" for a column that has none
-    head: list[Row]  # the first rows of data
-    marks: set[str]  # the decimal marks that those rows prove
-    has_header: bool
-    maybe_one_column: bool  # rows such as 1,5 with no header to say whether they hold one number or two
+class Layout:
+    """The table that the first rows of a text hold under one separator."""
 
+    def __init__(self, text: str, separator: str, rows: list[Row]) -> None:
+        self.separator = separator
+        self._block = _longest_block(rows)
+        typical = self._block or rows[1:]  # a table of labels alone begins with its header
+        self.width = max(multimode(row.width for row in typical))
+        counts = Counter(i for row in typical for i in row.values)
+        most = max(counts.values(), default=0)
+        self.numeric = sorted(i for i, count in counts.items() if 2 * count > most)
+        start = self._start(rows) if self._block else 1
+        self._above = [row for row in rows[:start] if not _is_rule(row)]
+        names, start = self._header(rows, start)
+        self.head = rows[start:]
+        after_header = rows[start - 1].next_line if start else 1
+        # Where rows begin with a label, what looks like a comment above the first may be a row too.
+        self.first_line = self.head[0].line if 0 in self.numeric else after_header
+        self.header = names or self._header_in_comment(text)
+        self.width = len(self.header) or self.width
+        # One name that stands apart is a title, and says nothing on whether 1,5 is one number or two.
+        self._is_named = bool(names) and (self.width > 1 or after_header == self.head[0].line)
+        joined = (separator.join(row.cells) for row in self._block)
+        self.maybe_one_column = not self.header and self.width > 1 and all(map(is_number, joined))
 
-def lines_of(text: str, first: int = 1) -> Iterator[str]:
-    """The lines from number `first` on, without ever holding them all."""
-
-    def pieces() -> Iterator[str]:
-        start = 0
-        while start < len(text):
-            stop = text.find("\n", start + 2**16) + 1 or len(text) + 1
-            yield from text[start : stop - 1].split("\n")
-            start = stop
-
-    return islice(pieces(), first - 1, None)
-
-
-def uncommented(line: str) -> str:
-    if "#" in line:
-        line = _TRAILING_COMMENT.sub("", line)
-    return "" if line.isspace() or _COMMENT.match(line) else line
-
-
-def split_rows(lines: Iterable[str], separator: str, first: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """Line number and cells of each row that is neither empty nor a comment."""
-    lines = map(uncommented, lines)
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    elif separator == "|":
-        lines = (line.strip().removeprefix("|") if line.rstrip().endswith("|") else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = first
-    try:
-        for cells in reader:
-            if cells == [""] or "".join(cells).strip():  # pandas writes a lone missing value as ""
-                yield line, cells
-            line = first + reader.line_num
-    except csv.Error as error:
-        raise BadInput(f"line {line} cannot be split into cells: {error}.\nLook for a stray quotation mark.") from None
-
-
-def find_layout(text: str) -> Layout:
-    lines = _first_lines(text)
-    separator = _separator(lines)
-    rows = _first_rows(text, separator, len(lines))
-    start, numeric = _first_numbers(rows)
-    maybe_one_column = separator in ", " and _maybe_one_column(rows, start, separator)
-    if maybe_one_column and _surely_one_column(rows, start):
-        separator, maybe_one_column = ";", False
-        rows = _first_rows(text, separator, len(lines))
-        start, numeric = _first_numbers(rows)
-    width = Counter(_width(row.cells) for row in rows[start:]).most_common(1)[0][0]
-    if width > MOST_COLUMNS:
-        raise BadInput(f"it has more than the limit of {MOST_COLUMNS:,} columns.\nPut each draw on its own line.")
-    if start == 1 and len(rows[0].cells) == width - 1 and re.match(r'"1"\s+[^"]', lines[rows[1].line - 1]):
-        rows[0].cells.insert(0, "")  # R's write.table gives its row numbers no name
-    names, start = _header(rows, start, numeric, width, separator)
-    head = rows[start:]
-    names = names or _header_in_comment(lines[: head[0].line - 1], separator, width)
-    if not names:
-        _reject_header_of_numbers(head, numeric)
-    marks = set(proven_marks(cell for row in head for cell in row.cells))
-    padded = [" ".join(name.split()) for name in names] + [""] * (width - len(names))
-    return Layout(separator, padded, head, marks, bool(names), maybe_one_column and not names)
-
-
-def _first_lines(text: str) -> list[str]:
-    lines, rows, size = [], 0, 0
-    for line in islice(lines_of(text), HEAD_LINES):
-        lines.append(line)
-        if uncommented(line):
-            rows, size = rows + 1, size + len(line)
-        if rows >= HEAD_ROWS or size >= HEAD_CHARACTERS:
-            break
-    return lines
-
-
-def _first_rows(text: str, separator: str, last_line: int) -> list[Row]:
-    rows = []
-    for line, cells in split_rows(islice(lines_of(text), 2 * HEAD_LINES), separator):
-        if line > last_line:
-            break
-        rows.append(Row(line, [cell.strip() for cell in cells[: MOST_COLUMNS + 1]]))
-    return rows
-
-
-def _separator(lines: list[str]) -> str:
-    """The sniffer judges lines one at a time and they vote, because a title or a faulty row defeats it on the whole."""
-    sniffer, votes = csv.Sniffer(), Counter[str]()
-    sniffer.preferred = list(SEPARATORS)
-    voters = [line.strip(" ")[:1000] for line in map(uncommented, lines) if re.search(r"\d", line)][-VOTING_LINES:]
-    for line in voters:
-        unquoted = re.sub(r'"[^"]*"|\'', "0", line)
-        words = [word for word in re.split("[ \t]", unquoted) if word]
-        spaced = len(words) > 1 and all(is_number(word) and not word.endswith(",") for word in words)  # as in 1,5 2,5
-        found = ""
-        with suppress(csv.Error):
-            found = sniffer.sniff(unquoted, "\t " if spaced else SEPARATORS).delimiter
-        votes[found] += 1 + any(map(is_number, unquoted.split(found or None)))  # a title counts for less
-    if votes[","] and not votes.keys() - {",", ""}:  # in a column of decimal commas, whole numbers have none
-        return ","
-    separator = votes.most_common(1)[0][0] if votes else ""
-    tabbed = [line for line in map(uncommented, lines) if "\t" in line]
-    tabs_align = len({line.count("\t") for line in tabbed}) > 1 and len({len(line.split()) for line in tabbed}) == 1
-    return " " if separator == "\t" and tabs_align else separator or ";"
-
-
-def _width(cells: list[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if cell), default=1)
-
-
-def _first_numbers(rows: list[Row]) -> tuple[int, list[int]]:
-    """The first row with numbers in most of the columns that mostly hold numbers, and those columns."""
-    found = [{i for i, cell in enumerate(row.cells) if is_number(cell)} for row in rows]
-    counts = Counter(i for columns in found for i in columns)
-    if not counts:
-        example = f" Line {rows[-1].line} holds {rows[-1].cells[0][:40]!r}." if rows else ""
-        raise BadInput(f"it has no rows of numbers.{example}")
-    most = max(counts.values())
-    numeric = {i for i, count in counts.items() if 2 * count > most}
-    start = next((i for i, columns in enumerate(found) if 2 * len(columns & numeric) > len(numeric)), None)
-    return next(i for i, columns in enumerate(found) if columns) if start is None else start, sorted(numeric)
-
-
-def _maybe_one_column(rows: list[Row], start: int, separator: str) -> bool:
-    """Is each row also one number, as 1,5 and 1 234 are?"""
-    has_two_names = any(_width(row.cells) > 1 and any(map(is_word, row.cells)) for row in rows[:start])
-    body = [separator.join(row.cells) for row in rows[start:] if is_number(row.cells[0])]
-    return not has_two_names and all(map(is_number, body)) and any(separator in line for line in body)
-
-
-def _surely_one_column(rows: list[Row], start: int) -> bool:
-    """There is one name right above, or a row such as 1,05 that nobody writes for two integers."""
-    named = start > 0 and rows[start - 1].line + 1 == rows[start].line and is_word(rows[start - 1].cells[0])
-    return named or any(_SURELY_DECIMAL.fullmatch(",".join(row.cells)) for row in rows[start:])
-
-
-def _header(rows: list[Row], start: int, numeric: list[int], width: int, separator: str) -> tuple[list[str], int]:
-    """The names, if any, and the row where the data begin. A faulty first row is data, so that it is reported."""
-    if rows[0].cells == ["", *map(str, range(width - 1))] and counts_rows([row.cells[0] for row in rows[1:]]):
-        return [""] * width, 1  # pandas numbers the columns that have no names
-    above = [(i, row) for i, row in enumerate(rows[:start]) if not _RULE.fullmatch("|".join(row.cells))]
-    headers = [(i, names) for i, row in above if (names := _names(row.cells, numeric, width, separator))]
-    if not headers:
-        while above and _may_be_data(above[-1][1].cells, width):
-            start = above.pop()[0]
-        if above and separator != " " and _width((last := above[-1][1]).cells) > 1 and _adjoin(rows, above[-1][0]):
-            raise BadInput(
-                f"line {last.line} has {_width(last.cells)} cells, but the rows below have {width}.\n"
-                "If the numbers have commas in them, separate the columns with semicolons. Put # before a title."
-            )
-        return [], start
-    i, names = headers.pop()
-    if headers and headers[-1][0] == i - 1 and _adjoin(rows, i - 1) and all(headers[-1][1][j] for j in numeric):
-        upper, lower = headers[-1][1], [names[j] for j in numeric]
-        if any(map(_UNIT.fullmatch, lower)):
-            names = upper
-        elif _is_failed_row(upper, lower):
-            return upper, i
-    return names, next((j for j, _ in above if j > i), start)
-
-
-def _adjoin(rows: list[Row], i: int) -> bool:
-    return rows[i].line + 1 == rows[i + 1].line
-
-
-def counts_rows(cells: list[str]) -> bool:
-    return len(cells) > 1 and any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
-
-
-def _names(cells: list[str], numeric: list[int], width: int, separator: str) -> list[str]:
-    """The cells as names for the columns, or none if they cannot be that."""
-    if separator == " " and len(cells) > width:  # a unit in brackets belongs to the name before it
-        cells = re.split(r"\n(?![(\[])", "\n".join(cells))
-    if len(cells) < max(width, numeric[-1] + 1) or (separator == " " and len(cells) > width):
-        return []
-    over_numbers = [cells[i] for i in numeric]
-    is_header = any(map(is_word, over_numbers)) and not any(map(is_number, over_numbers))
-    return cells[: max(width, _width(cells))] if is_header else []
-
-
-def _is_failed_row(upper: list[str], lower: list[str]) -> bool:
-    """Of two lines of words, is the lower a row of data gone wrong, rather than the upper a title?"""
-    if len(lower) == 1 and not re.search("[ :=]", "".join(upper)):
-        return True
-    if len(set(lower)) < len(lower):  # names differ; "failed,failed" does not
-        return True
-    return not all(map(is_word, lower)) or all(re.search(r"\s[+-]?[\d.,]+$", cell) for cell in lower)  # "about 5"
-
-
-def _may_be_data(cells: list[str], width: int) -> bool:
-    return (_width(cells) == width and any(map(is_value, cells))) or not any(map(is_word, cells))
-
-
-def _header_in_comment(lines: list[str], separator: str, width: int) -> list[str]:
-    """As NumPy's savetxt and gnuplot files have it."""
-    if not lines or not (sign := _COMMENT.match(lines[-1])) or "`" in sign[0]:
-        return []
-    cells = lines[-1][sign.end() :].split(None if separator == " " else separator)
-    return cells if len(cells) == width and all(map(is_word, cells)) else []
-
-
-def _reject_header_of_numbers(head: list[Row], numeric: list[int]) -> None:
-    line, first = head[0]
-    rest = [cell for row in head[1:] for cell in row.cells]
-    like_pandas = first == [str(i) for i in range(len(first))] and len(head) > 3 and all("." in cell for cell in rest)
-    if like_pandas or any(is_word(first[i]) for i in numeric if i < len(first)):
-        raise BadInput(
-            f"line {line} could be a header or a row of data: {', '.join(first)[:60]}\n"
-            "If it is a title or a header, put # before it; if it is data, put a line of column names above it."
+    @cached_property
+    def merit(self) -> tuple[int, int, bool, bool, bool]:
+        """The most rows, with the header as one; then several columns; then the tidiest cells, and rows."""
+        is_one = self.maybe_one_column and any(_SURELY_DECIMAL.fullmatch(",".join(row.cells)) for row in self._block)
+        return (
+            _pure_rows(self._block),
+            len(self._block) + self._is_named,
+            self.width > 1 and not is_one,
+            not any(_UNSPLIT.fullmatch(cell) for row in self._block for cell in row.cells),
+            all(row.width == self.width for row in self.head),
         )
+
+    def reject_doubts(self) -> None:
+        first = self.head[0]
+        if self.width > MOST_COLUMNS:
+            raise BadInput(f"it has more than the limit of {MOST_COLUMNS:,} columns.\nPut each draw on its own line.")
+        if not self.header and self.separator != BLANKS and self._above:
+            last = self._above[-1]
+            if last.width > 1 and last.next_line == first.line:
+                raise BadInput(
+                    f"line {last.line} has {last.width} cells, but the rows below have {self.width}.\n"
+                    f"If the numbers hold commas, use semicolons between them. If it is a title, try --skip {last.line}"
+                )
+        for row in self.head[1:]:
+            if self.numeric and not row.values and all(is_word(row.cell(i)) for i in self.numeric):
+                raise BadInput(
+                    f"line {row.line} has words in place of numbers, below lines that could be data.\n"
+                    f"If it is the header, try --skip {row.line - 1}; if not, put # and a space before it."
+                )
+        is_apart = not self.header or any(row.line > first.next_line for row in self.head[1:2])
+        like_pandas = not self.header and len(self.head) > 3 and first.cells == [str(i) for i in range(self.width)]
+        like_pandas = like_pandas and all("." in cell for row in self.head[1:] for cell in row.cells)
+        if like_pandas or (is_apart and any(is_word(first.cell(i)) for i in self.numeric)):
+            raise BadInput(
+                f"line {first.line} could be a header or a row of data: {', '.join(first.cells)[:60]}\n"
+                f"If it is data, put a line of column names above it; if not, try --skip {first.line}"
+            )
+
+    def _start(self, rows: list[Row]) -> int:
+        """The first row of data. A faulty row counts as one, so that it is reported."""
+        if self._is_pandas_header(rows[0]) and counts_rows(rows[1:]):
+            return 1
+        start = next((i for i, row in enumerate(rows) if self._is_row(row)), rows.index(self._block[0]))
+        while start and self._could_be_row(rows[start - 1], rows[start]):
+            start -= 1
+        return start
+
+    def _is_pandas_header(self, row: Row) -> bool:
+        """pandas numbers the columns that have no names."""
+        return row.cells == ["", *map(str, range(self.width - 1))]
+
+    def _is_row(self, row: Row) -> bool:
+        if any(re.search(r"\n.*\d.*\n", cell) for cell in row.cells):  # a stray quotation mark has taken in rows
+            return True
+        return len(row.values) == row.width > 1 or (row.width == self.width and row.values.issuperset(self.numeric))
+
+    def _could_be_row(self, row: Row, below: Row) -> bool:
+        values = row.values
+        if row.width != self.width and row.next_line < below.line:  # it stands apart
+            return len(values) == row.width
+        if row.width != self.width and self.separator == BLANKS:  # its cells may have moved
+            return len(values) >= min(row.width, len(self.numeric))
+        cells = [row.cells[i] for i in self.numeric if i < len(row.cells)]
+        return bool(values.intersection(self.numeric) or (cells and not any(map(is_word, cells)) and not _is_rule(row)))
+
+    def _header(self, rows: list[Row], start: int) -> tuple[list[str], int]:
+        """The names, if any, and the first row of data. Under a header may be units, or a row that is all words."""
+        if not self._above:
+            return [], start
+        lower = self._above[-1]
+        if self._is_pandas_header(lower):
+            return [""] * self.width, start
+        upper = self._above[-2] if len(self._above) > 1 and self._above[-2].next_line == lower.line else Row(0, 0, [])
+        names = self._names(upper)
+        is_complete = len(names) == upper.width and all(names[i] for i in self.numeric)
+        if is_complete and lower.width - len(lower.values) <= upper.width:
+            cells = [lower.cell(i) for i in self.numeric]
+            if any(map(_UNIT.fullmatch, cells)):
+                return names, start
+            is_title = len(cells) == 1 and re.search("[ :=]", "".join(names))
+            are_names = len(set(filter(is_word, cells))) == len(cells) > 1  # "failed,failed" are not
+            if not are_names and not is_title:
+                return names, rows.index(lower)
+        return self._names(lower), start
+
+    def _names(self, row: Row) -> list[str]:
+        """The cells as names for the columns, or none if they cannot be that."""
+        cells = row.cells[: max(row.width, self.width)]
+        if self.separator == BLANKS and len(cells) > self.width:
+            cells = re.split(r"\n(?![(\[])", "\n".join(cells))  # a unit in brackets belongs to the name before it
+            if cells[0].endswith(":") or not is_word(cells[0]):  # as in "Data:  y  x"
+                cells = cells[1:]
+            if len(cells) != self.width:
+                return []
+        elif len(cells) == self.width - 1 and self._has_row_names(row):
+            cells = ["", *cells]
+        over_numbers = [cells[i] for i in self.numeric if i < len(cells)] or cells
+        is_header = any(map(is_word, over_numbers)) and not any(map(is_number, over_numbers))
+        return cells if is_header and len(cells) >= max([self.width, *(i + 1 for i in self.numeric)]) else []
+
+    def _has_row_names(self, header: Row) -> bool:
+        """As R writes them, under no name; unless one cell too many may come from a separator inside a number."""
+        if {row.width for row in self._block} != {self.width} or header.next_line != self._block[0].line:
+            return False
+        labels = {row.cells[0] for row in self._block if row.cells[0].isdigit() or not is_number(row.cells[0])}
+        may_join = (
+            any(is_number(self.separator.join(pair)) for pair in pairwise(" ".join(row.cells).split()))
+            for row in self._block
+        )
+        is_sure = (self.separator == BLANKS and (self.width > 2 or counts_rows(self._block))) or not all(may_join)
+        return is_sure and len(labels) == len(self._block)
+
+    def _header_in_comment(self, text: str) -> list[str]:
+        """As NumPy's savetxt and gnuplot files have it."""
+        line = next(lines_of(text, max(1, self.head[0].line - 1)))
+        if not (sign := COMMENT.match(line)) or "`" in sign[0]:
+            return []
+        names = [name.strip() for name in line[sign.end() :].split(self.separator.strip(BLANKS) or None)]
+        return names if len(names) == self.width and all(map(is_word, names)) else []
+
+
+def counts_rows(rows: list[Row]) -> bool:
+    """Is the first column 0, 1, 2, ... or 1, 2, 3, ...?"""
+    return len(rows) > 1 and any(all(row.cells[0] == str(i) for i, row in enumerate(rows, first)) for first in (0, 1))
+
+
+def _longest_block(rows: list[Row]) -> list[Row]:
+    """Of rows that each have a value under one of the row before; the last, if several are as long."""
+    blocks: list[list[Row]] = [[]]
+    before: set[int] = set()
+    for row in rows:
+        values = row.values | {i for i in before if i < len(row.cells) and not row.cells[i].strip("-?.")}
+        if values & before:
+            blocks[-1].append(row)
+        elif values:
+            blocks.append([row])
+        before = values
+    return max(reversed(blocks), key=lambda block: (_pure_rows(block), len(block)))
+
+
+def _pure_rows(block: list[Row]) -> int:
+    """Rows without a word outweigh any list of settings above them; but one alone may be a setting."""
+    count = sum(len(row.values) + row.cells.count("") == len(row.cells) for row in block)
+    return count if count > 1 else 0
+
+
+def _is_rule(row: Row) -> bool:
+    return bool(_RULE.fullmatch("|".join(row.cells)))

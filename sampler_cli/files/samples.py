@@ -9,7 +9,8 @@ import numpy as np
 from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import NO_HINTS, Hints
-from sampler_cli.files.tables import Source, Table, pick_columns, read_bytes, reading
+from sampler_cli.files.tables import Table, pick_columns
+from sampler_cli.files.text import Source, read_bytes, reading
 
 
 def read_samples(source: Source, columns: Sequence[str | int] | None, hints: Hints = NO_HINTS) -> Array:

@@ -1,67 +1,31 @@
 """The one reader of text tables. It gives every row of a column, or names the line that it could not read."""
 
 import math
-import os
 import re
-import sys
+import unicodedata
 from array import array
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
+from itertools import repeat, starmap
 
-import charset_normalizer
 import numpy as np
 
 from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files import cells
 from sampler_cli.files.hints import NO_HINTS, Hints
-from sampler_cli.files.layout import counts_rows, find_layout, lines_of, split_rows, uncommented
+from sampler_cli.files.layout import counts_rows, find_layout
+from sampler_cli.files.rows import BLANKS, COMMENT, Row, lines_of, split_rows, uncommented
+from sampler_cli.files.text import ENCODINGS, Source, decode, label_of, read_bytes, reading
 
-MOST_BYTES = 256 * 2**20  # ten million draws with all their digits fit
-MOST_LINES = 20_000_000
 FOOTER_ROWS, FOOTER_CHARACTERS = 5, 10_000
-# What spreadsheets write. Each further candidate costs a pass over the file, and makes a short header a wilder guess.
-UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
-ENCODINGS = [*UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "cp949", "cp950", "gb18030"]
-ANY_MESS = 100.0  # by default the library turns down text that is mostly digits and signs
-TOTAL_TOLERANCE = 1e-6  # relative; a total is printed with fewer digits than it was added with
+TOTAL_TOLERANCE = 0.02  # relative; a total or a mean is printed with few digits
 NAMES_SHOWN = 12
 
-Source = str | os.PathLike[str]
-
-_SUMMARY = re.compile(
-    r"(?:grand |sub)?totals?|sum|summe|gesamt|somme|suma|totaa?le?|mean|average|итого|合计|合計", re.I
-)
-_MAYBE_TOTALS = re.compile(rf"{_SUMMARY.pattern}|\n[\" ]*[,;|\t].*$", re.I)
+_SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|somme|suma|totaa?le?|mean|average|итого|合[计計])\b")
+_MEND = "Correct it, or put # and a space before the line."
+_NUMBERED_LABEL = re.compile(r"#\d+(?: +[^\W\d].*)?")  # as in "#2 pencil"
 _LOOK_ALIKES = {"−": "-", "－": "-", "．": ".", "，": ",", "；": ";"}
-_NOT_TEXT = {b"PK\x03\x04": "a workbook or zip archive", b"\xd0\xcf\x11\xe0": "a workbook", b"\x1f\x8b": "compressed"}
-
-
-@contextmanager
-def reading(source: Source) -> Iterator[None]:
-    """Puts the file's name before whatever goes wrong inside."""
-    label = "standard input" if source == "-" else os.fspath(source)
-    try:
-        yield
-    except OSError as error:
-        raise BadInput(f"cannot read {label}: {error.strerror or error}.") from None
-    except BadInput as error:
-        raise BadInput(f"{label}: {error}") from None
-
-
-def read_bytes(source: Source) -> bytes:
-    if source == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise BadInput("nothing is piped in.\nGive the name of a file in place of -.")
-        raw: bytes | None = sys.stdin.buffer.read(MOST_BYTES + 1)
-    else:
-        with open(source, "rb") as file:
-            raw = None if os.fstat(file.fileno()).st_size > MOST_BYTES else file.read(MOST_BYTES + 1)
-    if raw is None or len(raw) > MOST_BYTES:
-        raise BadInput(f"it is larger than the limit of {MOST_BYTES >> 20} MiB.\nTry a part of it.")
-    return raw
 
 
 def read_table(source: Source, hints: Hints = NO_HINTS) -> "Table":
@@ -71,157 +35,186 @@ def read_table(source: Source, hints: Hints = NO_HINTS) -> "Table":
     return Table(raw, source, hints)
 
 
-def decode(raw: bytes, encodings: list[str] = ENCODINGS) -> str:
-    for start, kind in _NOT_TEXT.items():
-        if raw.startswith(start):
-            raise BadInput(f"it is {kind}, not text.\nSave it as CSV.")
-    matches = charset_normalizer.from_bytes(raw, threshold=ANY_MESS, cp_isolation=encodings)
-    # Best first; but the library can rank a code page above valid UTF-8 when a file has few letters.
-    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if match is None:
-        raise BadInput("it is not text in any known encoding.\nSave it as CSV in UTF-8.")
-    # Joined files have byte-order marks inside, and DOS tools end a file with Ctrl-Z.
-    text = str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "").removesuffix("\x1a")
-    if not text or text.isspace():
-        raise BadInput("it is empty.")
-    if text.count("\n") > MOST_LINES:
-        raise BadInput(f"it has more than the limit of {MOST_LINES:,} lines.\nTry a part of it.")
-    return text
-
-
 class Table:
     """Columns are read when they are asked for, so those that are not used may hold anything."""
 
     def __init__(self, raw: bytes, source: Source, hints: Hints = NO_HINTS) -> None:
         self.source = source
+        self._delimiter = hints.delimiter
         with reading(source):
-            self._text = decode(raw)
+            text = decode(raw, hints.encoding or ENCODINGS)
             for sign, plain in _LOOK_ALIKES.items():
-                self._text = self._text.replace(sign, plain)
-            self._layout = find_layout(self._text)
-        self.names = [name or f"column{i + 1}" for i, name in enumerate(self._layout.names)]
-
-    def column(self, index: int) -> Array:
-        if (values := self._plain_columns.get(index)) is not None and np.isfinite(values).all():
-            return np.ascontiguousarray(values)
-        with reading(self.source):
-            lines, texts = self._cells(index)
-            if all(text.strip().lower() in cells.TRUTH for text in texts):
-                return np.array([cells.TRUTH[text.strip().lower()] for text in texts])
-            values = cells.numbers(texts, self._decimal_mark(lines, texts))
-            if (i := first_true(~np.isfinite(values))) is not None:
-                raise BadInput(f"line {lines[i]}, column '{self.names[index][:40]}': {_fault(texts[i])}")
-        return values
+                text = text.replace(sign, plain)
+            if hints.skip:  # emptied, so that the other lines keep their numbers
+                text = "\n" * min(hints.skip, len(text)) + "".join(lines_of(text, hints.skip + 1))
+            self._layout = layout = find_layout(text, hints.delimiter)
+        self._body = text.split("\n", layout.first_line - 1)[-1].rstrip("\n")
+        header = layout.header or [""] * layout.width
+        self.names = [" ".join(name.split()) or f"column{i + 1}" for i, name in enumerate(header)]
+        self._marks = set(cells.proven_marks(row.cell(i) for row in layout.head for i in layout.numeric))
+        if not self._marks and (layout.separator != ";" or layout.width == 1):
+            self._marks = {"."}
 
     @cached_property
     def rows(self) -> int:
-        with reading(self.source):
-            return len(next(iter(self._plain_columns.values())) if self._plain_columns else self._cells(0)[0])
+        return len(next(iter(self._plain_columns.values()))) if self._plain_columns else len(self.lines)
+
+    @cached_property
+    def lines(self) -> Sequence[int]:
+        """The line of each row."""
+        return array("i", (row.line for row in self._rows()))
+
+    def column(self, index: int) -> Array:
+        """Finite numbers. A column of TRUE and FALSE gives 1 and 0."""
+        values = self._plain_columns.get(index)
+        if values is None or not np.isfinite(values).all():
+            values = self._numbers(index)
+        self._reject_totals(index, values)
+        return np.ascontiguousarray(values)
 
     def labels(self, index: int) -> list[str]:
-        with reading(self.source):
-            lines, texts = self._cells(index)
-            labels = [text.strip() for text in texts]
-            if "" in labels:
-                raise BadInput(f"line {lines[labels.index('')]}, column '{self.names[index][:40]}': {_fault('')}")
-        return labels
+        texts = [row.cell(index) for row in self._rows()]
+        for i, text in enumerate(texts):
+            if not text or cells.MISSING.fullmatch(text):
+                raise self._fault(i, index, f"the cell is {text or 'empty'}, and a label is needed.\n{_MEND}")
+        # Some systems store accents apart from their letters, and some pad with NUL.
+        return [unicodedata.normalize("NFC", text.rstrip("\0")) for text in texts]
 
     def pick(self, columns: Sequence[str | int] | None, count: int) -> list[int]:
         """The indices of `count` columns: those given by name or number, or else the only ones that can be meant."""
+        rows, across = len(self._layout.head), len(self._layout.numeric)
+        # A small table may well be wider than long, if the user knows which columns to take.
+        is_sideways = across > max(count, rows**2 if columns and rows > count else rows)
         with reading(self.source):
+            if is_sideways and not self._layout.header and self.rows == rows:
+                raise BadInput(
+                    f"it seems to lie on its side, with {across} numbers across and {rows} down.\n"
+                    "Transpose it, so that each point or draw has a line. If it is upright, put a header above it."
+                )
             return pick_columns(self.names, columns, count) if columns else self._evident_columns(count)
 
     def reject_half_numbers(self, used: Sequence[int]) -> None:
         """To use both columns of rows such as 1,5 says that they are two; to use one says nothing."""
-        if self._layout.maybe_one_column and len(used) == 1:
-            line, row = self._layout.head[0]
+        if self._layout.maybe_one_column and len(used) == 1 and not self._delimiter:
+            row = self._layout.head[0]
             raise BadInput(
-                f"rows such as {self._layout.separator.join(row)} (line {line}) could be two numbers, or one with a "
-                "decimal comma or thousands separator.\n"
-                "Put a header above them that says which, with two names or one."
+                f"rows such as {self._layout.separator.join(row.cells)} (line {row.line}) could be two numbers, or one "
+                "with a decimal comma or thousands separator.\n"
+                f"For two, try --delimiter '{self._layout.separator}'; for one, --delimiter ';'"
             )
 
     def _evident_columns(self, count: int) -> list[int]:
-        """Without a column of row numbers before them, and columns of remarks after them."""
-        left = list(range(len(self.names)))
-        heads = [[row.cells[i] for row in self._layout.head if row.cells[i:] and row.cells[i]] for i in left]
-        given = self._layout.names
-        left = [i for i in left if heads[i] or given[i]]
-        while len(left) > count and not any(map(cells.is_number, heads[left[-1]])):
+        """Without a column of row names before them, and columns of remarks after them."""
+        head, header = self._layout.head, self._layout.header
+        left = [i for i in range(len(self.names)) if (header and header[i]) or any(row.cell(i) for row in head)]
+        while len(left) > count and not any(cells.is_number(row.cell(left[-1])) for row in head):
             left.pop()
-        if len(left) > count and self._layout.has_header and given[0] in ("", "Unnamed: 0") and counts_rows(heads[0]):
+        if len(left) > count and header[:1] in ([""], ["Unnamed: 0"]) and counts_rows(head):
             left.pop(0)
         self.reject_half_numbers(left[:count])
         return left if len(left) == count else pick_columns(self.names, None, count)
 
+    def _lines(self, text: str) -> Iterator[str]:
+        """With the comments emptied."""
+        if not any(sign in text for sign in ("#", "%", "//", "`")):
+            return lines_of(text)
+        if 0 in self._layout.numeric:
+            return map(uncommented, lines_of(text), repeat(self._layout.separator))
+        return starmap(self._uncommented, enumerate(lines_of(text), self._layout.first_line))
+
+    def _uncommented(self, number: int, line: str) -> str:
+        """In a table that begins with labels, a label may begin like a comment."""
+        layout = self._layout
+        if not COMMENT.match(line) or line.lstrip().startswith(("# ", "`")):
+            return uncommented(line, layout.separator)
+        row = next(split_rows([line], layout.separator, strict=False))
+        if _NUMBERED_LABEL.fullmatch(row.cells[0]) and row.width > 1:
+            return line
+        if any(cells.is_number(row.cell(i)) for i in layout.numeric):
+            raise BadInput(
+                f"line {number} could be a comment or a row of data: {line.strip()[:60]}\n"
+                "If it is data, put its label in double quotes; if not, begin it with # and a space."
+            )
+        return ""
+
+    def _rows(self) -> Iterator[Row]:
+        separator, width = self._layout.separator, self._layout.width
+        with reading(self.source):
+            for row in split_rows(self._lines(self._body), separator, self._layout.first_line):
+                # Between blanks a missing cell leaves no trace, so the others may have moved.
+                if len(row.cells) != width and (separator == BLANKS or row.width > width):
+                    found = f"{len(row.cells)} cells" if len(row.cells) > 1 else "1 cell"
+                    raise BadInput(
+                        f"line {row.line} has {found}, but the table has {width}.\n"
+                        "Look for a missing cell, or a separator inside one. Or try --delimiter, or --skip for a title."
+                    )
+                yield row
+
     @cached_property
     def _plain_columns(self) -> dict[int, Array]:
         """The columns of numbers, all at once and several times as fast; none if any row needs a closer look."""
-        separator, names, head, marks = self._layout[:4]
-        body = self._text.split("\n", head[0].line - 1)[-1].rstrip("\n")
-        if marks == {","} and separator != ",":
-            body = body.replace(".", "?").replace(",", ".")
-        elif "," in marks or (separator == ";" and len(names) > 1 and not marks):
+        layout, text = self._layout, self._body
+        if self._marks == {","} and layout.separator != ",":
+            text = text.replace(".", "?").replace(",", ".")
+        elif "," in self._marks or (not self._marks and "." in text):
             return {}
-        numeric = [i for i, cell in enumerate(head[0].cells[: len(names)]) if cells.is_number(cell)]
-        if len(numeric) < len(names) and _MAYBE_TOTALS.search(body[-FOOTER_CHARACTERS:]):
-            return {}
-        lines = lines_of(body)
-        if any(sign in body for sign in ("#", "%", "//", "`")):
-            lines = map(uncommented, lines)
-        fields = np.dtype([(str(i), "f8" if i in numeric else "U1") for i in range(len(names))])
+        numeric = [i for i in layout.numeric if cells.is_number(layout.head[0].cell(i))]
+        fields = np.dtype([(str(i), "f8" if i in numeric else "U1") for i in range(layout.width)])
         try:
-            rows = np.loadtxt(lines, fields, None, separator.strip(" ") or None, ndmin=1, quotechar='"')
+            rows = np.loadtxt(
+                self._lines(text), fields, None, layout.separator.strip(BLANKS) or None, ndmin=1, quotechar='"'
+            )
         except ValueError:
             return {}
-        if '"' in body and len(rows) != body.count("\n") + 1:  # a stray quotation mark may have swallowed rows
-            return {}
+        if '"' in text and len(rows) != text.count("\n") + 1:
+            return {}  # a stray quotation mark may have swallowed rows
         return {i: rows[str(i)] for i in numeric}
 
-    def _cells(self, index: int) -> tuple[Sequence[int], list[str]]:
-        """The line of each row, and its cell in this column."""
-        first, separator, width = self._layout.head[0].line, self._layout.separator, len(self.names)
-        lines, texts, last = array("i"), [], deque[list[str]](maxlen=FOOTER_ROWS)
-        for line, row in split_rows(lines_of(self._text, first), separator, first):
-            # Between spaces a missing cell leaves no trace, so the others may have moved.
-            if len(row) != width and (separator == " " or "".join(row[width:]).strip()):
-                raise BadInput(
-                    f"line {line} has {len(row)} cell{'s' * (len(row) > 1)}, but the table has {width}.\n"
-                    "Look for a missing cell, or a separator inside one. Put # before a remark."
-                )
-            lines.append(line)
-            texts.append(row[index] if index < len(row) else "")
-            last.append(row)
-        self._reject_totals(lines, texts, last)
-        return lines, texts
+    def _numbers(self, index: int) -> Array:
+        texts = [row.cell(index) for row in self._rows()]
+        if all(text.lower() in cells.TRUTH for text in texts):
+            return np.array([cells.TRUTH[text.lower()] for text in texts])
+        mark = self._decimal_mark(index, texts)
+        values = np.array([cells.number(text, mark) for text in texts])
+        if (i := first_true(~np.isfinite(values))) is None:
+            return values
+        if cells.is_number(texts[i]) and math.isnan(values[i]):
+            raise self._fault(
+                i, index, f"{texts[i][:40]!r} has another decimal mark than the rest.\nUse one throughout."
+            )
+        cause = f"{texts[i][:40]!r} is not a finite number" if texts[i] else "the cell is empty"
+        raise self._fault(i, index, f"{cause}.\n{_MEND}")
 
-    def _reject_totals(self, lines: Sequence[int], texts: list[str], last: Sequence[list[str]]) -> None:
-        """Their label may be in a column that is not used, where nothing else would notice it."""
-        first = self._layout.head[0].cells
-        found = [i for i in range(-len(last), 0) if _has_summary_label(last[i]) and not _has_summary_label(first)]
-        if not found and len(texts) > 3 and first[0] and not last[-1][0].strip():
-            *parts, total = cells.numbers(texts, self._decimal_mark(lines, texts))
-            found = [-1] if total and math.isclose(sum(map(float, parts)), total, rel_tol=TOTAL_TOLERANCE) else []
-        for i in found:
-            raise BadInput(f"line {lines[i]} looks like a row of totals, not data.\nRemove it, or put # before it.")
-
-    def _decimal_mark(self, lines: Sequence[int], texts: list[str]) -> str:
+    def _decimal_mark(self, index: int, texts: list[str]) -> str:
         """The column's own cells decide. Failing that, 1,234 is a fraction only if the table shows that it is."""
         for mark in cells.proven_marks(texts):
             return mark
-        marks = self._layout.marks
-        usual = {"."} if self._layout.separator != ";" or len(self.names) == 1 else set()
         for i, text in enumerate(texts):
-            for mark in cells.MARKS:
-                if mark in text and cells.is_number(text):
-                    if (marks or usual) == {mark}:
-                        return mark
-                    raise BadInput(
-                        f"line {lines[i]}: {text.strip()} could be {cells.number(text, mark):g} or "
-                        f"{text.strip().replace(mark, '')}.\n"
-                        "Save the numbers without thousands separators, or with one more decimal."
-                    )
+            if (found := re.search("[.,]", text)) and cells.is_number(text):
+                if self._marks == {found[0]}:
+                    return found[0]
+                readings = f"{cells.number(text, found[0]):g} or {text.replace(found[0], '')}"
+                mend = "Save the numbers without thousands separators, or with one more decimal."
+                raise self._fault(i, index, f"{text} could be {readings}.\n{mend}")
         return "."
+
+    def _reject_totals(self, index: int, values: Array) -> None:
+        """Their label may be in a column that is not used. It is data, unless the number bears it out."""
+        separator = self._layout.separator
+        lines = [uncommented(line, separator) for line in self._body[-FOOTER_CHARACTERS:].split("\n")]
+        footer = [row for line in filter(None, lines) for row in split_rows([line], separator, strict=False)]
+        for i, row in zip(range(len(values) - 1, 1, -1), footer[::-1][:FOOTER_ROWS], strict=False):
+            is_labelled = any(map(_SUMMARY.match, row.cells))
+            if is_labelled or (i == len(values) - 1 > 2 and self._layout.head[0].cells[0] and not row.cells[0]):
+                total = sum(values[:i].tolist())
+                summaries = (total, total / i, total / 2) if is_labelled else (total,)  # subtotals double the sum
+                if total and any(math.isclose(values[i], value, rel_tol=TOTAL_TOLERANCE) for value in summaries):
+                    raise self._fault(
+                        i, index, "this looks like a row of totals, not data.\nPut # and a space before it."
+                    )
+
+    def _fault(self, row: int, index: int, cause: str) -> BadInput:
+        return BadInput(f"{label_of(self.source)}: line {self.lines[row]}, column '{self.names[index][:40]}': {cause}")
 
 
 def pick_columns(names: Sequence[str], columns: Sequence[str | int] | None, count: int) -> list[int]:
@@ -229,7 +222,7 @@ def pick_columns(names: Sequence[str], columns: Sequence[str | int] | None, coun
     if len(names) < count:
         raise BadInput(
             f"it has one column ({listing}), and two are needed: the points and the density at each.\n"
-            "If the rows do hold two numbers, put a header such as x,f above them."
+            "If the rows do hold two numbers, put a header such as x,f above them, or try --delimiter."
         )
     if isinstance(columns, str):
         columns = columns.split(",")
@@ -257,15 +250,3 @@ def _find(names: Sequence[str], column: str | int, listing: str) -> int:
     if wanted in map(str, range(1, len(names) + 1)):
         return int(wanted) - 1
     raise BadInput(f"it has no column '{wanted}'. The columns, numbered from 1, are: {listing}.")
-
-
-def _has_summary_label(row: list[str]) -> bool:
-    return any(_SUMMARY.fullmatch(cell.strip(" :")) for cell in row)
-
-
-def _fault(cell: str) -> str:
-    if not cell.strip():
-        return "the cell is empty.\nFill it in, or put # before the line."
-    if cells.is_number(cell):
-        return f"{cell.strip()[:40]!r} has another decimal mark than the rest of the column.\nUse one throughout."
-    return f"{cell.strip()[:40]!r} is not a finite number.\nCorrect it, or put # before the line."

@@ -11,7 +11,8 @@ from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files.cells import TRUTH
 from sampler_cli.files.hints import NO_HINTS, Hints
-from sampler_cli.files.tables import Table, read_table, reading
+from sampler_cli.files.tables import Table, read_table
+from sampler_cli.files.text import reading
 from sampler_cli.formula.tokens import is_name, plain_name
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from sampler_cli.program.interval import Interval
 from sampler_cli.words import domain_text, number_text
 
 FEWEST_TO_SHOW_ORDER = 5  # fewer rows are too often in order by chance
+MOST_CURVES = 10_000  # with more passes than this the rows count as shuffled
 
 _DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|weights?|counts?", re.I)
 
@@ -43,6 +44,11 @@ def read_points(
         table = read_table(source, hints)
         picked = table.pick(columns, 2)
         x, f = map(table.column, picked)
+        if (i := _second_curve(x, f, discrete, lambda: table.lines)) is not None:
+            raise BadInput(
+                f"the table's points begin again at line {table.lines[i]}, as if it held a second curve.\n"
+                "Keep one curve in the file. If they are one, sort the rows."
+            )
         name = re.sub(r"^column\d+$", "x", usable_name(table.names[picked[0]], 0))
         if not columns and _looks_swapped(x, f, [table.names[i] for i in picked], discrete):
             first, second = (i + 1 for i in picked)
@@ -61,17 +67,58 @@ def read_points(
             f"the table is negative at {name} = {number_text(x[i])}: {number_text(f[i])}.\n"
             "If such values are noise around zero, set them to 0."
         )
+    if not discrete:
+        return name, *_in_order(name, x, f)
     points, inverse = np.unique(x, return_inverse=True)
-    if discrete:
-        return name, points, np.bincount(inverse, f)
-    values = np.empty_like(points)
-    values[inverse] = f
-    if (i := first_true(values[inverse] != f)) is not None:
+    return name, points, np.bincount(inverse, f)
+
+
+def _in_order(name: str, x: Array, f: Array) -> tuple[Array, Array]:
+    """The points in rising order. One that comes twice is a jump, and becomes two neighbouring floats."""
+    if x[0] > x[-1]:
+        x, f = x[::-1], f[::-1]
+    was_in_order = (x[:-1] <= x[1:]).all()
+    order = np.argsort(x, kind="stable")
+    x, f = x[order], f[order]
+    is_new = np.append(True, (x[1:] != x[:-1]) | (f[1:] != f[:-1]))
+    x, f = x[is_new], f[is_new]
+    if x[0] == x[-1]:
+        raise BadInput("a table needs at least two points, each with one value.")
+    # Outside the table the density is zero, so at an end only a jump from zero uses both values.
+    is_jump = np.concatenate([[f[0] != 0], x[1:] == x[:-1], [f[-1] != 0]])
+    is_fault = is_jump[1:-1] & (is_jump[:-2] | is_jump[2:] | ~was_in_order)
+    if (i := first_true(is_fault)) is not None:
         raise BadInput(
-            f"the table has two values at {name} = {number_text(x[i], 15)}, {f[i]:g} and {values[inverse[i]]:g}.\n"
-            "Keep one; for a jump, move one point slightly."
+            f"the table has two values at {name} = {number_text(x[i], 15)}, {f[i]:g} and {f[i + 1]:g}.\n"
+            "Keep one. A jump is two rows with one point, inside a table whose rows are in order."
         )
-    return name, points, values
+    is_kept = np.concatenate([[not is_jump[1]], np.ones(len(x) - 2, bool), [not is_jump[-2]]])
+    x, f = x[is_kept], f[is_kept]
+    left = np.flatnonzero(x[1:] == x[:-1])
+    x[left] = np.nextafter(x[left], -math.inf)
+    return x, f
+
+
+def _second_curve(x: Array, f: Array, discrete: bool, lines: Callable[[], Sequence[int]]) -> int | None:
+    """The row where the points begin again, if they pass over one range several times and are not merely shuffled."""
+    rises, falls = np.flatnonzero(x[1:] > x[:-1]), np.flatnonzero(x[1:] < x[:-1])
+    starts = [0]
+    while len(rises) and len(falls) and starts[-1] <= min(rises[-1], falls[-1]):
+        starts.append(1 + max(int(steps[steps.searchsorted(starts[-1])]) for steps in (rises, falls)))
+        if len(starts) > MOST_CURVES:
+            return None
+    if len(starts) == 1:
+        return None
+    lo, hi = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
+    shortest = np.diff([*starts, len(x)]).min()
+    if shortest < 2 or (np.sort(lo)[1:] >= np.sort(hi)[:-1]).all():
+        return None
+    # Sorting smooths one shuffled curve, and makes a zigzag of two.
+    is_zigzag = np.abs(np.diff(f[np.argsort(x, kind="stable")])).sum() > np.abs(np.diff(f)).sum()
+    if not discrete and (shortest >= FEWEST_TO_SHOW_ORDER or (shortest > 2 and is_zigzag)):
+        return starts[1]
+    follow_gaps = 1 + np.flatnonzero(np.diff(lines()) > 1)
+    return starts[1] if follow_gaps.tolist() == starts[1:] else None
 
 
 def _looks_swapped(x: Array, f: Array, names: list[str], discrete: bool) -> bool:
@@ -106,7 +153,8 @@ def _extremes(values: Array, first: Array, stop: Array) -> Interval:
 
 def joined(x: Array, f: Array) -> tree.Op:
     """The points joined by straight lines, as an operation."""
-    slopes = np.append(np.diff(f) / np.diff(x), 0.0)
+    with np.errstate(all="ignore"):  # across a jump at 0 the slope overflows
+        slopes = np.append(np.diff(f) / np.diff(x), 0.0)
 
     def segment(u: Array) -> Array:
         return np.maximum(np.searchsorted(x, u, side="right") - 1, 0)

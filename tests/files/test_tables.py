@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sampler_cli import BadInput
-from sampler_cli.files import tables
+from sampler_cli import BadInput, check, describe
+from sampler_cli.files import text as text_module
+from sampler_cli.files.hints import hints_in
 from sampler_cli.files.tables import Table, read_table
 from sampler_cli.model import make_density
 from sampler_cli.model.data import DataColumns
@@ -21,14 +22,26 @@ VALUES = [[1, 1.5, 2, 1200.5], [0, 4, 8.25, -3]]
 BODY = CLEAN.removeprefix("x,f\n")
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 SPACED = CLEAN.replace(",", " ")
+REPORT = (
+    """Study of a spring (lines 14 to 17)
+
+Data:   1 response (f = force)
+        1 predictor (x = length)
+        4 readings
+
+      Start 1   Start 2   Estimate
+"""
+    + "".join(f"  b{i} =   500   0.25   2.38E+02\n" for i in range(5))
+    + "\nSum of squares:   1.2E-01\n\n"
+)
 
 
-def table(text):
-    return Table(text if isinstance(text, bytes) else text.encode(), "t.csv")
+def table(text, **hints):
+    return Table(text if isinstance(text, bytes) else text.encode(), "t.csv", hints_in(hints))
 
 
-def read(text, count=2, columns=None):
-    found = table(text)
+def read(text, count=2, columns=None, **hints):
+    found = table(text, **hints)
     return [found.column(i).tolist() for i in found.pick(columns, count)]
 
 
@@ -65,6 +78,8 @@ NAMED = {
     "comments and gaps": CLEAN.replace("4\n", "4  # peak\n\n   \n# 7,7\n"),
     "header in a comment": "# " + SPACED,
     "units row": "x,f\n(keV),1/s\n" + BODY,
+    "a line of spaces": CLEAN.replace("4\n", "4\n  \n"),
+    "no units": "x,f\n-,-\n" + BODY,
     "bare units row": "x,f\nkg,m\n" + BODY,
     "group row": "Beam,Detector\n" + CLEAN,
     "title in greek": ("Ενέργεια\n\n" + CLEAN).encode("cp1253"),
@@ -80,10 +95,17 @@ NAMED = {
     "remarks": 'x,f,note\n1,0,"a, b"\n1.5,4\n2,8.25,"two\nlines"\n1200.5,-3,it\'s; fine\n',
     "pandas index": ",x,f\n0,1,0\n1,1.5,4\n2,2,8.25\n3,1200.5,-3\n",
     "r write.csv": '"","x","f"\n"1",1,0\n"2",1.5,4\n"3",2,8.25\n"4",1200.5,-3\n',
+    "r write.table unquoted": "x f\n1 1 0\n2 1.5 4\n3 2 8.25\n4 1200.5 -3\n",
+    "r write.table with tabs": "x\tf\n1\t1\t0\n2\t1.5\t4\n3\t2\t8.25\n4\t1200.5\t-3\n",
+    "tabs and spaces": "x\tf\n1 0\n1.5\t4\n2 \t 8.25\n1200.5 -3\n",
+    "a report above": REPORT + SPACED.replace("x f", "Data:   x    f"),
+    "more settings than rows": "".join(f"key{i},{i}\n" for i in range(30)) + SPACED,
+    "quotation in a title": '"Fits, a survey," by the lab\n\n' + SPACED,
     "r write.table": '"x" "f"\n"1" 1 0\n"2" 1.5 4\n"3" 2 8.25\n"4" 1200.5 -3\n',
 }
 OTHERWISE_NAMED = {
     "no header": BODY,
+    "a line break in a name": '"x\n(keV)",f\n' + BODY,
     "names that start with a digit": "2theta,counts\n" + BODY,
     "title only": "Spectrum of run 5\n" + BODY.replace(",", " "),
     "pandas without names": ",0,1\n0,1,0\n1,1.5,4\n2,2,8.25\n3,1200.5,-3\n",
@@ -110,6 +132,7 @@ def test_every_form_gives_the_clean_result(form):
         '"1,5"\n2\n"-3,25"\n',
         ",0\n0,1.5\n1,2.0\n2,-3.25\n",
         '"x"\n"1" 1.5\n"2" 2\n"3" -3.25\n',
+        "x\n1 1.5\n2 2\n3 -3.25\n",
         "  1.5\n  2\n -3.25\n",
     ],
 )
@@ -138,9 +161,9 @@ def test_a_bad_cell_names_its_line(bad, header, row, column):
         ("Wert\n1,5\n2,25\n3,5\n", 2, "one column"),
         ("x,f\n1,5,2,5\n2,5,3,5\n", 2, "line 1 has 2 cells"),
         ("x,f\n1,2\n1,200.5,3\n4,5\n", 2, "line 3 has 3 cells"),
-        ('x,f\n"1,200",2\n"2,500",3\n', 2, "line 2: 1,200 could be 1.2 or 1200"),
-        ("x;f\n1.200;2,5\n2.500;3\n", 2, "line 2: 1.200 could be"),
-        ("x;f\n1.200;2\n2.500;3\n", 2, "line 2: 1.200 could be"),
+        ('x,f\n"1,200",2\n"2,500",3\n', 2, "line 2.*1,200 could be 1.2 or 1200"),
+        ("x;f\n1.200;2,5\n2.500;3\n", 2, "line 2.*1.200 could be"),
+        ("x;f\n1.200;2\n2.500;3\n", 2, "line 2.*1.200 could be"),
         ("x;f\n1,5;2\n2.5;3\n", 2, "line 3.*decimal mark"),
         ("x f g\n1 2 3\n4 6\n7 8 9\n", 2, "3 columns"),
         ("x f\n1 2\n4\n7 8\n", 2, "line 3 has 1 cell"),
@@ -157,6 +180,15 @@ def test_a_bad_cell_names_its_line(bad, header, row, column):
         ("0\n0.5\n0.25\n0.75\n", 1, "line 1 could be a header"),
         ("x,f\n1,2\n3,4\nx,f\n5,6\n", 2, "line 4"),
         ('x,f,note\n1,2,"a\n3,4,b\n', 2, "line 2 cannot be split"),
+        ("1,2,3,4,5\n9,7,4,2,1\n", 2, "on its side"),
+        ("x 1 2 3\nf 9 7 4\n", 2, "on its side"),
+        ("0.5 1.5 2.5\n", 1, "on its side"),
+        ("x,f\n1,2\n2,3\n\nx,f\n1,4\n2,5\n3,3\n", 2, "(?s)line 5.*--skip 4"),
+        ("1 2\n\nx f\n3 4\n5 6\n", 2, "line 3"),
+        ("big red dog 5\ncat 6\nrat 7\n", 1, "(?s)line 1.*--skip 1"),
+        ("Date,2024-01-01\nGain,4\n\n3,39.5\n2,25.5\n4,12.5\n", 2, "(?s)line 2.*--skip 2"),
+        ("Date,2024-01-01\nGain,4\n\narm,y\nnew,19\nold,8\n", 1, "(?s)line 4.*--skip 3"),
+        ("19,54 bob\n8,28 ann\n", 1, "commas or at spaces"),
         ("x,f,error\n1,2,3\n4,5,6\n", 2, r"x, f, error(.|\n)*--columns"),
         ("x,f,error\n1,,3\n4,,6\n", 2, "--columns"),
         (",f,error\n0.5,2,3\n1.5,5,6\n", 2, "--columns"),
@@ -215,7 +247,7 @@ def test_standard_input_and_the_size_limit(monkeypatch, saved, tmp_path):
     assert read_table("-").column(1).tolist() == VALUES[1]
     with pytest.raises(BadInput, match="cannot read"):
         read_table(tmp_path)
-    monkeypatch.setattr(tables, "MOST_BYTES", 10)
+    monkeypatch.setattr(text_module, "MOST_BYTES", 10)
     with pytest.raises(BadInput, match="limit"):
         read_table(saved(CLEAN))
 
@@ -258,7 +290,111 @@ def test_short_utf_8_is_not_taken_for_a_code_page(tmp_path, header):
 def test_rows_that_look_like_a_comment_or_a_header_are_not_dropped(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("item,y\npen,1\n#2 pencil,100\n#3,7\nink,2\n")
-    assert read_table(path).column(1).tolist() == [1, 100, 2]
+    assert read_table(path).column(1).tolist() == [1, 100, 7, 2]
     path.write_text("name,a,b\nann,failed,failed\nbob,1,2\ncy,3,4\n")
     with pytest.raises(BadInput, match="line 2"):
         read_table(path).column(1)
+
+
+def test_a_label_that_begins_like_a_comment_is_queried():
+    with pytest.raises(BadInput, match="line 3 could be a comment or a row"):
+        table("colour,y\nred,1\n#ff0000,5\nblue,2\n").column(1)
+    found = table('colour,y\nlot 5 # b,1\n"#ff0000",5\n# grey,7\nblue,2 # faint\n')
+    assert found.labels(0) == ["lot 5 # b", "#ff0000", "blue"]
+    assert found.column(1).tolist() == [1, 5, 2]
+
+
+@pytest.mark.parametrize("label", ["average", "Total", "mean"])
+def test_a_label_like_a_total_is_data_unless_its_number_is_one(label):
+    assert read(f"grade,y\ngood,1\npoor,2\n{label},6\n", 1, ["y"]) == [[1, 2, 6]]
+
+
+def test_a_space_between_numbers_in_a_tabbed_table_parts_them():
+    assert read("1\t20 100\n2\t30 100\n3\t10 900\n", columns=[1, 2]) == [[1, 2, 3], [20, 30, 10]]
+    assert read("x\tf\n1\t1 234,5\n2\t999\n") == [[1, 2], [1234.5, 999]]
+    assert read("Sample 1\t5\nSample 2\t6\n", 1, [2]) == [[5, 6]]
+    assert read("who y\nann 45,26\ncy 49,15\n", 1, ["y"]) == [[45.26, 49.15]]
+    assert read("height\n1 150\n2 172\n3 164\n", 1) == [[150, 172, 164]]
+
+
+def test_a_legacy_sign_does_not_swallow_a_separator():
+    text = "angle|x|Temp (°C)|err\n10°|1|10|0.5\n20°|2|20|0.6\n"
+    assert read(text.encode("cp1252"), columns=["x", "Temp (°C)"]) == [[1, 2], [10, 20]]
+
+
+def test_a_table_on_its_side_is_refused_even_with_columns():
+    with pytest.raises(BadInput, match="on its side"):
+        read("1,2,3,4,5\n9,7,4,2,1\n", columns=[1, 2])
+
+
+def test_labels():
+    assert table("arm,sex\nnew drug,F\nold,M\n").labels(0) == ["new drug", "old"]
+    assert table("who,y\nZoe\u0308,1\nZoë,2\n").labels(0) == ["Zoë", "Zoë"]
+    assert table("day,y\n5 Jan 2024,1\n6 Jan 2024,\n7 Jan 2024,3\n").names == ["day", "y"]
+    for missing in ("", "NA"):
+        with pytest.raises(BadInput, match="line 3, column 'arm'"):
+            table(f"arm,y\nnew,1\n{missing},2\n").labels(0)
+
+
+def test_hints_settle_what_cannot_be_read_unaided():
+    assert read("7,7\n" + CLEAN, skip=1) == VALUES
+    assert read(CLEAN.replace(",", ":"), delimiter=":") == VALUES
+    assert read("1,5\n2,25\n", 1, delimiter=";") == [[1.5, 2.25]]
+    assert read("1,5\n2,25\n", 1, [1], delimiter=",") == [[1, 2]]
+    assert read("1\t20 100\n2\t30 100\n", delimiter="tab") == [[1, 2], [20100, 30100]]
+    assert table("測定,表\n1,2\n".encode("shift_jis"), encoding="shift_jis").names == ["測定", "表"]
+    with pytest.raises(BadInput, match="line 4"):
+        read("7,7\nx,f\n1,2\n3,?\n", skip=1)
+
+
+@pytest.mark.parametrize(
+    "hints", [{"skip": -1}, {"skip": 10**30}, {"delimiter": "ab"}, {"encoding": "klingon"}, {"encoding": "ascii"}]
+)
+def test_a_bad_hint_is_refused(hints):
+    with pytest.raises(BadInput, match=f"--{min(hints)}"):
+        read("µ," + CLEAN, **hints)
+
+
+def test_hints_reach_every_kind_of_file(saved):
+    path = saved("9:9\nx:f\n0.25:1\n0.75:1\n")
+    hints = {"skip": 1, "delimiter": ":"}
+    assert make_density(table=path, **hints).domain[0] == (0.25, 0.75)
+    assert make_density("exp(-sum((x-m)^2))", data=path, **hints).names == ("m",)
+    path = saved("9:9\nx:f\n" + "".join(f"{u}:1\n" for u in np.random.default_rng(1).random(200)))
+    assert check(path, "1", domain="0:1", columns=["x"], **hints).fits
+
+
+@pytest.mark.parametrize(
+    ("rows", "area", "mean"),
+    [
+        ("1,2 2,1 2,5 3,3", 5.5, 24 / 11),
+        ("3,3 2,5 2,1 1,2", 5.5, 24 / 11),
+        ("-1,1 0,1 0,3 1,3", 4, 0.25),
+        ("0,0 0,2 1,2 1,0 2,0 2,3 3,3 3,0", 5, 1.7),
+    ],
+)
+def test_a_repeated_point_is_a_jump(saved, rows, area, mean):
+    facts = describe(table=saved("x,f\n" + rows.replace(" ", "\n"))).as_dict()
+    assert (facts["normalizer"], facts["mean"]) == pytest.approx((area, mean), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("rows", "says"),
+    [
+        ("1,1 1,2 2,3 2,4", "two values"),
+        ("1,1 2,2 2,3 2,4 3,1", "two values"),
+        ("2,1 1,2 3,3 2,5", "two values"),
+        ("1,5 2,6  1.5,50 3,60", "line 5.*second curve"),
+        ("1,5 2,6 3,5 1.1,50 2.1,60 3.1,50", "line 5.*second curve"),
+        ("1,1 2,2 3,3 4,4 5,5 5.5,5 4.5,4 3.5,3 2.5,2 1.5,1 0.5,1", "line 8.*second curve"),
+    ],
+)
+def test_what_is_not_one_curve_is_refused(saved, rows, says):
+    with pytest.raises(BadInput, match=says):
+        make_density(table=saved("x,f\n" + rows.replace(" ", "\n")))
+
+
+def test_one_curve_is_read_in_any_order(saved):
+    for order in np.random.default_rng(1).permuted(np.tile(np.arange(7), (100, 1)), axis=1):
+        path = saved("x,f\n" + "".join(f"{i},{3 - abs(i - 3)}\n" for i in order))
+        assert read_points(path, None, False)[2].tolist() == [0, 1, 2, 3, 2, 1, 0]

@@ -17,7 +17,7 @@ from sampler_cli.diagnostics.fit.rounding import BFLOAT16, FLOAT16, Rounding, fi
 from sampler_cli.diagnostics.fit.tally import Tally
 from sampler_cli.diagnostics.fit.wording import draws_text
 from sampler_cli.errors import BadInput, Declined
-from sampler_cli.files.hints import NO_HINTS, Hints
+from sampler_cli.files.hints import NO_HINTS, hints_in
 from sampler_cli.files.samples import column_of, read_samples
 from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.model.variables import Variable
@@ -95,7 +95,8 @@ def check(
     columns, options["columns"] = _share_columns(options.get("columns"), options.get("table") is not None)
     hints = NO_HINTS
     if not any(isinstance(options.get(key), str | os.PathLike) for key in ("table", "data")):  # else they are for that
-        hints = Hints(options.pop("skip", None), options.pop("delimiter", None), options.pop("encoding", None))
+        hints = hints_in(options)
+        options.update({"skip": None, "delimiter": None, "encoding": None})
     distribution = Distribution(make_density(density, **options))
     if isinstance(samples, str | os.PathLike):
         return judge(read_samples(samples, columns, hints), distribution, alpha)
