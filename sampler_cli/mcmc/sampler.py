@@ -45,7 +45,7 @@ class Metropolis(Sampler[ChainRun]):
         **options: Unpack[DensityOptions],
     ) -> None:
         self.density = make_density(density, **options)
-        if self.density.variable.discrete:
+        if any(variable.discrete for variable in self.density.model.variables):
             raise BadInput("metropolis samples continuous variables only.\nTry sampler rou --discrete")
         self.columns = columns_of(self.density, select)
         self.counters = CHAIN_COLUMNS if with_chain else ()
@@ -66,9 +66,11 @@ class Metropolis(Sampler[ChainRun]):
     def _start(self, settings: Settings) -> ChainRun:
         """Warm up and pass the gate, or raise Declined. Each shard is an independent run."""
         rng = generator(settings.key, _WARM_UP, settings.part)
+        unrolled = self.density.model.unrolled()
+        density = self.density if unrolled is self.density.model else Density(unrolled)
         with np.errstate(all="ignore"):
             plan = make_plan(
-                self.density, self.distribution, self._choices, len(settings.rows), rng, settings.jobs, settings.watch
+                density, self.distribution, self._choices, len(settings.rows), rng, settings.jobs, settings.watch
             )
         return ChainRun(self, settings, plan, generator(settings.key, _ROWS, settings.part))
 
