@@ -182,6 +182,7 @@ RIGHT: list[tuple[str, str, Draw]] = [
             (100, 0.9, 1),
             (1000, 0.1, 1),
             (1000, 0.9, 1),
+            (1000, 0.99, 4),
             (10_000, 0.9, 8),
             (10_000, 0.5, 2000),
         ]
@@ -285,7 +286,7 @@ def main(runs: int) -> None:
     for label, name, draw in RIGHT:
         p = np.array([p_value(x, name, max(ALPHAS)) for x in samples(draw, runs)])
         print(f"| {label} |", *(f"{np.sum(p <= alpha)} |" for alpha in ALPHAS), f"{np.isnan(p).sum()} |", flush=True)
-    runs = max(runs // 20, 1)
+    runs = max(runs // 10, 1)
     print(f"\n| Wrong draws, n = 100,000, {runs} runs | Caught at 1e-4 | Declined | By Kolmogorov-Smirnov |")
     print("|---" * 4 + "|")
     for label, name, draw, cdf in WRONG:
@@ -300,4 +301,4 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 500)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import signal, special, stats
 
 from sampler_cli import BadInput, Declined, check
+from sampler_cli.diagnostics.fit.dependence import find_order
 from sampler_cli.diagnostics.fit.rounding import FLOAT16, Rounding
 from sampler_cli.diagnostics.fit.verdict import PAIRED_TESTS, TESTS, judge
 from sampler_cli.model import make_density
@@ -125,6 +126,7 @@ RIGHT = {
         "autocorrelation",
     ),
     "chains in a row": (NORMAL, lambda rng: autoregressive(rng, N, 0.9, 4).reshape(-1, 4).T.ravel(), "autocorrelation"),
+    "overshooting chain": (NORMAL, lambda rng: autoregressive(rng, N, -0.9), "autocorrelation"),
     "slow hidden variable": (
         NORMAL,
         lambda rng: 0.96 * rng.normal(size=N) + 0.28 * autoregressive(rng, N, 0.99),
@@ -321,6 +323,12 @@ def test_the_textbook_chain_is_caught_without_its_tail(rng):
     assert "no draws above 3" in check(chain, **TEXTBOOK).findings[0]
 
 
+def test_slow_chains_that_take_turns_are_always_recognised(rng):
+    for _ in range(100):
+        x = autoregressive(rng, 1000, 0.99, chains=4)
+        assert find_order(x, np.sort(x)).chain.effective_size < 50
+
+
 def test_a_pass_that_would_mean_nothing_is_declined(rng):
     with pytest.raises(Declined, match="correlated"):
         check(autoregressive(rng, 10_000, 0.9999), **NORMAL)
@@ -328,6 +336,8 @@ def test_a_pass_that_would_mean_nothing_is_declined(rng):
         check(autoregressive(rng, 14_000, 0.99) + 0.3, **NORMAL)
     with pytest.raises(Declined, match="parts of the run disagree"):
         check(autoregressive(rng, N, 0.5) + 0.3 * (np.arange(N) < N / 4), **NORMAL)
+    with pytest.raises(Declined, match="parts of the run disagree"):
+        check(rng.normal(size=N) + np.repeat(0.3 * rng.normal(size=100), N // 100), **NORMAL)
     with pytest.raises(Declined, match="at least 18 draws"):
         check(abs(rng.normal(size=10)), **NORMAL)
     with pytest.raises(Declined, match="rounded so coarsely"):

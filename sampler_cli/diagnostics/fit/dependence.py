@@ -13,17 +13,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from sampler_cli.arrays import Array, first_true
+from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import autocovariance
 
 LONGEST_SEARCHED = 2**19  # for the number of interleaved chains
 LONGEST_SERIES = 2**17  # for an estimate of tau; a longer series is averaged in blocks
 RANK_CLASSES = 32
-PIECES, SHORTEST_PIECE = 32, 50
+PIECES, SHORT_PIECES, SHORTEST_PIECE = 32, 512, 50
 TAIL_PARTS = np.array([0.01, 0.03, 0.1, 0.9, 0.97, 0.99])
 # Standard errors that a correlation must reach: at lag 1, and at the best of all other lags.
 NEIGHBOUR_Z, ANY_LAG_Z = 3.0, 5.5
 SUSPECT_CORRELATION = 0.3  # at lag 1 this counts however short the series is
+AS_STRONG = 0.95  # of the strongest correlation; at a shorter lag, this much counts whatever chance allows
 NEGLIGIBLE_TAU = 1.1  # the tests are conservative by more than this
 # By Bartlett's formula, the squared autocorrelations that noise leaves after a chain has forgotten add up to about
 # those before. A pattern that comes round k times leaves about k times as much.
@@ -40,7 +41,7 @@ class Chain(NamedTuple):
     interleaved: int  # the number of chains that took turns
     tau: float
     batches: int  # each statistic's own tau is measured on so many consecutive parts, if more than one
-    calm: "Chain | None" = None  # if its pieces disagree: the chain as a typical piece shows it
+    calm: "Chain | None" = None  # if bad shards could explain part of tau: the chain without that part
 
     @property
     def effective_size(self) -> float:
@@ -68,10 +69,11 @@ def find_order(draws: Array, ordered: Array) -> Order:
     if not scores:
         return Order(is_random=True)
     correlations = np.array([_autocorrelation(score[:LONGEST_SEARCHED]) for score in scores])
-    lag = _first_lag(correlations.max(axis=0))
+    strongest = correlations.max(axis=0)
+    lag = _leading_lag(strongest, scores)
     chain = _as_chain(draws, scores, max(lag, 1))
     # Points that are spread evenly on purpose take turns too, but unlike chains they avoid each other.
-    if chain and correlations[:, : chain.interleaved].min() < -ANY_LAG_Z / math.sqrt(chain.effective_size):
+    if chain and lag > 1 and correlations[:, :lag].min() < -_by_chance(strongest, lag, chain.tau):
         chain = None
     return Order(not lag and not chain, chain)
 
@@ -99,6 +101,8 @@ def _as_chain(draws: Array, scores: list[Array], interleaved: int) -> Chain | No
         memories += map(_memory, scores)
     tau = max(typical_tau, *(memory.tau for memory in memories))
     chain = Chain(series, interleaved, min(tau, len(draws)), min(PIECES, len(draws)))
+    if not any(_is_correlated(_pieces(score, SHORT_PIECES)) for score in in_series):  # it could be many bad shards
+        return chain._replace(calm=chain._replace(tau=1.0, batches=1))
     if max(map(_tau_between_pieces, scores + in_series)) > MOST_SCATTER * typical_tau:
         return chain._replace(calm=chain._replace(tau=typical_tau, batches=1))
     return chain
@@ -129,16 +133,28 @@ def _autocorrelation(series: Array) -> Array:
     return np.asarray(covariance / (covariance[0] or 1.0))
 
 
-def _first_lag(correlation: Array) -> int:
+def _leading_lag(correlation: Array, scores: list[Array]) -> int:
     """The number of chains that the draws would be, or 0 if no correlation stands out from noise."""
     noise = ANY_LAG_Z / math.sqrt(len(correlation))
-    later = correlation[1:]
-    skipped = first_true(later > max(noise, later.max() / 2))
-    if skipped is None:
+    lag = int(correlation[1:].argmax()) + 1
+    strongest = correlation[lag]
+    if strongest <= noise:
         return 0
+    if lag == 1:
+        return 1
+    # A shorter lag leads if it is comparable, and more than so many slow chains would show between them by chance.
+    tau = max(_memory(_chain_after_chain(score, lag)).tau for score in scores)
+    chance = min(_by_chance(correlation, lag, tau), AS_STRONG * strongest)
+    lag = int(np.argmax(correlation[1:] > max(noise, chance, strongest / 2))) + 1
     # Chains that take turns are unrelated to those in between, whereas a drift raises all short lags alike.
-    takes_turns = skipped > 0 and later[skipped] - later[:skipped].mean() > noise
-    return skipped + 1 if takes_turns else 1
+    takes_turns = lag > 1 and correlation[lag] - correlation[1:lag].mean() > noise
+    return lag if takes_turns else 1
+
+
+def _by_chance(correlation: Array, chains: int, tau: float) -> float:
+    """The most correlation that so many unrelated chains would show between them, by Bartlett's formula."""
+    sum_of_squares = 1 + max(tau - 1, 0.0) * correlation[chains]
+    return ANY_LAG_Z * math.sqrt(sum_of_squares / len(correlation))
 
 
 def _chain_after_chain(draws: Array, chains: int) -> Array:
@@ -148,23 +164,28 @@ def _chain_after_chain(draws: Array, chains: int) -> Array:
     return np.asarray(padded[~np.isnan(padded)])
 
 
-def _pieces(series: Array) -> Array:
+def _pieces(series: Array, most: int = PIECES) -> Array:
     """One in each row. The few draws that are left over are dropped."""
-    count = min(max(len(series) // SHORTEST_PIECE, 1), PIECES)
+    count = min(max(len(series) // SHORTEST_PIECE, 1), most)
     return series[: len(series) // count * count].reshape(count, -1)
 
 
-def _typical_tau(score: Array) -> float:
-    """The median over the pieces, each taken about its own mean; 1 unless their neighbours are clearly correlated."""
-    pieces = _pieces(score)
+def _is_correlated(pieces: Array) -> bool:
+    """Are neighbours alike in the median piece, about that piece's own mean?"""
     pieces = pieces[_varies(pieces)]
     if not len(pieces):  # it moves only now and then
-        return len(score) / PIECES
+        return True
     # Von Neumann's ratio, because in a short series the autocovariance understates a strong correlation.
     neighbours = 1 - np.mean(np.diff(pieces) ** 2, axis=1) / (2 * pieces.var(axis=1, ddof=1))
-    if np.median(neighbours) <= min(NEIGHBOUR_Z / math.sqrt(pieces.size), SUSPECT_CORRELATION):
+    return bool(np.median(neighbours) > min(NEIGHBOUR_Z / math.sqrt(pieces.size), SUSPECT_CORRELATION))
+
+
+def _typical_tau(score: Array) -> float:
+    pieces = _pieces(score)
+    if not _is_correlated(pieces):
         return 1.0
-    return float(np.median([_memory(piece, LONGEST_SERIES // PIECES).tau for piece in pieces]))
+    taus = [_memory(piece, LONGEST_SERIES // PIECES).tau if _varies(piece) else len(piece) for piece in pieces]
+    return float(np.median(taus))
 
 
 def _tau_between_pieces(score: Array) -> float:
