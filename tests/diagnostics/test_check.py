@@ -113,6 +113,12 @@ RIGHT = {
         lambda rng: rng.integers(0, 10**9, N).astype("f4"),
         "32-bit",
     ),
+    "integers to 6 digits": (
+        INTEGERS | {"domain": "0:1e8"},
+        lambda rng: printed(rng.integers(0, 10**8, SOME), "%g"),
+        "6 significant digits",
+    ),
+    "a rare event": (WEIGHTS | {"table": ([0, 1], [999, 1])}, lambda rng: rng.random(N // 2) < 0.001, ""),
     "weights as float16": (WEIGHTS, lambda rng: halves(rng.choice([0.1, 0.2, 0.2, 0.7], 1000)), ""),
     "integers": (INTEGERS, lambda rng: rng.integers(0, 2_000_000, N), ""),
     "rightly even": (
@@ -337,7 +343,7 @@ def test_a_pass_that_would_mean_nothing_is_declined(rng):
     with pytest.raises(Declined, match="parts of the run disagree"):
         check(autoregressive(rng, N, 0.5) + 0.3 * (np.arange(N) < N / 4), **NORMAL)
     with pytest.raises(Declined, match="parts of the run disagree"):
-        check(rng.normal(size=N) + np.repeat(0.3 * rng.normal(size=100), N // 100), **NORMAL)
+        check(rng.normal(size=N) + np.repeat(0.5 * (rng.permutation(100) < 20), N // 100), **NORMAL)
     with pytest.raises(Declined, match="at least 18 draws"):
         check(abs(rng.normal(size=10)), **NORMAL)
     with pytest.raises(Declined, match="rounded so coarsely"):

@@ -25,6 +25,7 @@ TAIL_PARTS = np.array([0.01, 0.03, 0.1, 0.9, 0.97, 0.99])
 NEIGHBOUR_Z, ANY_LAG_Z = 3.0, 5.5
 SUSPECT_CORRELATION = 0.3  # at lag 1 this counts however short the series is
 AS_STRONG = 0.95  # of the strongest correlation; at a shorter lag, this much counts whatever chance allows
+RARE = 0.05  # of the draws
 NEGLIGIBLE_TAU = 1.1  # the tests are conservative by more than this
 # By Bartlett's formula, the squared autocorrelations that noise leaves after a chain has forgotten add up to about
 # those before. A pattern that comes round k times leaves about k times as much.
@@ -75,7 +76,9 @@ def find_order(draws: Array, ordered: Array) -> Order:
     # Points that are spread evenly on purpose take turns too, but unlike chains they avoid each other.
     if chain and lag > 1 and correlations[:, :lag].min() < -_by_chance(strongest, lag, chain.tau):
         chain = None
-    return Order(not lag and not chain, chain)
+    # Among rare events, a few coincidences are enough to make some lag stand out.
+    is_rare = ordered[int(RARE * len(ordered))] == ordered[-1 - int(RARE * len(ordered))]
+    return Order(not chain and (not lag or is_rare), chain)
 
 
 def tail_jumps(series: Array, ordered: Array, x: Array) -> Array:

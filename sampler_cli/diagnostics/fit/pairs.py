@@ -71,7 +71,7 @@ def _usable_stretches(tally: Tally, edges: Array) -> Array:
     widths = np.diff(edges)
     farthest = np.maximum(np.abs(edges[:-1]), np.abs(edges[1:]))
     if tally.distribution.density.variable.discrete:
-        return np.asarray(np.isfinite(widths) & (tally.rounding.floats.spacing(farthest) <= 1))
+        return np.asarray(np.isfinite(widths) & (tally.is_exact | (tally.rounding.step_at(farthest) <= 1)))
     return np.asarray(np.isfinite(widths) & (widths > NARROWEST_STRETCH * tally.rounding.slack(farthest)))
 
 

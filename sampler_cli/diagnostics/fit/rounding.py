@@ -56,17 +56,17 @@ class Rounding(NamedTuple):
         decimal = np.maximum(10.0 ** (np.floor(np.log10(np.abs(x))) + 1 - self.digits), self.step)
         return decimal, self.floats.spacing(x)
 
-    def _step(self, x: Array) -> Array:
+    def step_at(self, x: Array) -> Array:
         return np.asarray(np.maximum(*self._steps(x)))
 
     def nearest(self, x: Array) -> Array:
-        step = self._step(x)
+        step = self.step_at(x)
         return np.asarray(np.rint(x / step) * step)
 
     def border(self, x: Array, side: int) -> Array:
         """The one below (side -1) or above (side 1) the recordable value nearest to each x."""
-        x = self.nearest(x) + side * self._step(x) / 20  # short of the next value, even if the step shrinks tenfold
-        step = self._step(x)  # it changes at a power of ten or two
+        x = self.nearest(x) + side * self.step_at(x) / 20  # short of the next value, even if the step shrinks tenfold
+        step = self.step_at(x)  # it changes at a power of ten or two
         return np.asarray((np.floor(x / step) + 0.5) * step)
 
     def slack(self, x: Array) -> Array:
@@ -75,7 +75,7 @@ class Rounding(NamedTuple):
 
     def reach(self, x: Array) -> Array:
         """How far from x a draw may have been before it was recorded as x."""
-        return np.asarray(self._step(x) / 2 + self.slack(x))
+        return np.asarray(self.step_at(x) / 2 + self.slack(x))
 
 
 def find_rounding(ordered: Array) -> Rounding:
@@ -95,15 +95,19 @@ def find_rounding(ordered: Array) -> Rounding:
 
 
 def find_integer_rounding(ordered: Array) -> Rounding:
-    """Integers are exact, unless floats were too narrow for them: then their step grows with their size."""
+    """Integers are exact, unless they had too few digits or bits: then their step grows with their size."""
     values = _some_values(ordered)
     if (ordered != np.floor(ordered)).any() or np.abs(values).max() > LARGEST_INTEGER:
         return Rounding()
     integers = values.astype(np.int64)
     finest_step = np.gcd.reduce(np.diff(integers))
-    for floats in (BFLOAT16, FLOAT16, FLOAT32):
-        if floats.spacing(values).max() > finest_step and _must_be(floats, values, Rounding(1.0)):
-            return Rounding(1.0, floats=floats, text=floats.name)
+    digits = max(len(str(abs(integer)).rstrip("0")) for integer in integers.tolist())
+    kinds = [Rounding(1.0, floats=floats, text=floats.name) for floats in (BFLOAT16, FLOAT16, FLOAT32)]
+    for rounding in (Rounding(1.0, digits, text=_digits_text(digits)), *kinds):
+        steps = rounding.step_at(values)
+        is_evident = steps.max() > finest_step and (1 / steps).prod() < CHANCE_RESEMBLANCE
+        if is_evident and _could_be(rounding.floats, values, Rounding(1.0)):
+            return rounding
     return Rounding()
 
 
@@ -142,5 +146,9 @@ def _text(decimals: list[Decimal], step: float, digits: int, exponent: int) -> s
     # Whichever rule holds, most values use the last digit that it allows.
     at_step = sum(number.as_tuple().exponent == exponent for number in decimals)
     if at_step < sum(len(number.as_tuple().digits) == digits for number in decimals):
-        return f"{digits} significant digit{'s' * (digits > 1)}"
+        return _digits_text(digits)
     return "whole numbers" if step == 1 else f"multiples of {number_text(step)}"
+
+
+def _digits_text(digits: int) -> str:
+    return "1 significant digit" if digits == 1 else f"{digits} significant digits"
