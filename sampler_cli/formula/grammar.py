@@ -18,6 +18,7 @@ from sampler_cli.formula.syntax import (
 )
 from sampler_cli.formula.tokens import Token
 from sampler_cli.functions import table
+from sampler_cli.functions.function import Function
 
 DEEPEST_NESTING = 120
 TOO_DEEP = f"the formula is nested too deeply: the limit is {DEEPEST_NESTING} levels."
@@ -257,7 +258,7 @@ class Parser(Cursor):
         self.expect("]", opener)
         return self.node("index", token.start, element, text=token.text)
 
-    def call(self, token: Token, function: table.Function) -> Syntax:
+    def call(self, token: Token, function: Function) -> Syntax:
         opener = self.take()
         outer, self.inside_bars = self.inside_bars, False
         named: list[tuple[Token, Syntax]] = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sampler_cli.errors import BadInput
+from sampler_cli.functions import table
 
 # Of the source line shown under an error.
 SHOWN_WIDTH = 100
@@ -62,7 +63,7 @@ def show(node: Syntax, context: int = CONDITIONAL, explicit: bool = False) -> st
 
     kind, args, strength = node.kind, node.args, ATOM
     if kind == "call":
-        text = f"{node.text}({', '.join([part(arg) for arg in args])})"
+        text = table.spelled(node.text, [part(arg) for arg in args])
     elif kind == "index":
         text = f"{node.text}[{part(args[0])}]"
     elif kind == "text":

@@ -211,6 +211,10 @@ def erfc(u: Form) -> Form:
     return Form(special.erfc(u.value), ONE, special.log_normal_cdf(-math.sqrt(2) * u.value) + math.log(2), u.real, True)
 
 
+def sigmoid(u: Node) -> Form:
+    return Form(op.sigmoid(u), ONE, -op.log_add(0.0, -u), ONE, steep=True)
+
+
 def _one_plus(node: Node, side: float) -> Form | None:
     """1 + side*node without the cancellation, for the functions that come close to 1 or -1."""
     if not node.op:
@@ -220,6 +224,8 @@ def _one_plus(node: Node, side: float) -> Form | None:
         return multiply([number(0.5), erfc(negate(u))])
     if abs(side) != 1:
         return None
+    if node.op is op.sigmoid and side < 0:
+        return sigmoid(-u.value)
     if node.op is op.exp and side < 0:
         return negate(expm1(u))
     if node.op is op.cos or (node.op is op.cosh and side < 0):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from sampler_cli.functions import table
+from sampler_cli.functions.conditions import conditions
 from sampler_cli.model.expression import Expression, call, make, number, product, total
 from sampler_cli.model.scope import expanded
 
@@ -51,7 +52,7 @@ def factorise(expression: Expression, may_be_negative: Callable[[Expression], bo
             return [make("**", part, args[1]) for part in parts] if _is_whole(args[1]) or spreads(parts) else [whole]
         if branch := _only_branch(whole, _ZERO):
             return factors(product(branch), depth)
-        definition = _definition(whole)
+        definition = _definition(whole, may_be_negative)
         return factors(definition, depth) if definition else [whole]
 
     @cache
@@ -82,10 +83,19 @@ def _is_whole(exponent: Expression) -> bool:
     return size.kind == "number" and float(size.text).is_integer()
 
 
-def _definition(part: Expression) -> Expression | None:
-    """Of a function that is nothing but a formula. One with a rule of its own would lose digits by it."""
+def _definition(part: Expression, may_be_negative: Callable[[Expression], bool]) -> Expression | None:
+    """Of a function that is nothing but a formula. One with a rule of its own would lose digits by it.
+
+    A formula does not test its arguments, so a call stays whole if one may be out of range, as a negative sd is.
+    """
     function = table.lookup(part.text) if part.kind == "call" else None
-    return expanded(part) if function and isinstance(function.rule, str) else None
+    if not function or not isinstance(function.rule, str):
+        return None
+    given = dict(zip(function.parameters, part.args, strict=True))
+    for condition in conditions(function):
+        if not condition.text.endswith(" 0") or may_be_negative(given[condition.names[0]]):
+            return None
+    return expanded(part)
 
 
 def _only_branch(part: Expression, nothing: Expression) -> list[Expression] | None:

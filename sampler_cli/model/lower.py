@@ -1,8 +1,8 @@
 """Expressions to their sign-and-log forms."""
 
 import math
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import reduce
 
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.syntax import COMPARISONS
 from sampler_cli.functions import forms, table
+from sampler_cli.functions.conditions import where_met
 from sampler_cli.functions.forms import Form
+from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
 from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, make, product
@@ -37,7 +39,7 @@ class Lowering:
     def __call__(self, expression: Expression) -> Form:
         for part in in_order([expression], self._needs):
             if part not in self._forms:
-                self._forms[part] = self._lowered(part)
+                self._forms[part] = self._called(part) if part.kind == "call" else self._lowered(part)
         return self._forms[expression]
 
     def _needs(self, part: Expression) -> Sequence[Expression]:
@@ -47,6 +49,13 @@ class Lowering:
         if part.kind == "+":
             return [group[0] for group in mixtures.alike_terms(part.args) if len(group) == 1]
         return part.args
+
+    def _called(self, call: Expression) -> Form:
+        """A call, which has a value only where its arguments are valid."""
+        with _naming(call):
+            valid = where_met(_function(call), [self._forms[arg] for arg in call.args])
+        form = self._lowered(call)
+        return form._replace(real=op.every(form.real, valid))
 
     def _lowered(self, part: Expression) -> Form:
         if simpler := self._rearranged(part):
@@ -61,9 +70,7 @@ class Lowering:
 
     def _rearranged(self, part: Expression) -> Expression | None:
         """The same value by other steps."""
-        if part.kind == "call" and isinstance(_function(part).rule, str):
-            if part.text in table.MASS_FUNCTIONS and self._forms[part.args[0]].value.traits & tree.CONTINUOUS:
-                raise BadInput(f"{part.text} is a mass function on the integers. Try --discrete")
+        if part.kind == "call" and not _function(part).builds([self._forms[arg] for arg in part.args]):
             return expanded(part)
         if part.kind == "+" and len(part.args) == 2 and part.args[0] in self._forms:
             return _complement(part.args[1]) if self._forms[part.args[0]].value is tree.ONE else None
@@ -113,7 +120,7 @@ class Lowering:
         return forms.plain(variable.node, sign=tree.ONE if lo >= 0 else tree.MINUS_ONE if hi <= 0 else None)
 
 
-def _function(call: Expression) -> table.Function:
+def _function(call: Expression) -> Function:
     function = table.lookup(call.text)
     assert function
     return function
@@ -122,8 +129,14 @@ def _function(call: Expression) -> table.Function:
 def _call(call: Expression, args: Sequence[Form]) -> Form:
     rule = _function(call).rule
     assert not isinstance(rule, str)
-    try:
+    with _naming(call):
         return rule(*args)
+
+
+@contextmanager
+def _naming(call: Expression) -> Iterator[None]:
+    try:
+        yield
     except BadInput as error:
         raise BadInput(f"{call!r}: {error}") from None
 

@@ -26,7 +26,7 @@ def expanded(expression: Expression) -> Expression | None:
     function = table.lookup(expression.text) if expression.kind == "call" else None
     if not function or not function.definition:
         return None
-    return Scope(dict(zip(function.parameters, expression.args, strict=True))).bind(definition(function.name))
+    return Scope(dict(zip(function.parameters, expression.args, strict=True))).bind(definition(function.key))
 
 
 class Scope:

@@ -26,7 +26,7 @@ LARGE_ARGUMENT = 1e8
 LEAST_LOG_GAMMA = -0.12148629054
 
 
-def _scipy(name: str) -> interval.Function:
+def scipy_function(name: str) -> interval.Function:
     def call(*args: Any) -> Any:
         import scipy.special
 
@@ -35,7 +35,8 @@ def _scipy(name: str) -> interval.Function:
     return call
 
 
-_gammaln, _digamma, _erf, _erfc, _erfcx, _log_ndtr = map(_scipy, "gammaln digamma erf erfc erfcx log_ndtr".split())  # noqa: SIM905
+_gammaln, _digamma, _log_ndtr = map(scipy_function, ("gammaln", "digamma", "log_ndtr"))
+_erf, _erfc, _erfcx = map(scipy_function, ("erf", "erfc", "erfcx"))
 
 
 def _between_poles(u: Interval) -> Any:
@@ -94,16 +95,16 @@ def _enclose_digamma_rise(u: Interval, count: Interval) -> Interval:
     return interval.unbounded_unless(u.lo > 0, monotone(_digamma_rise_at, falling=True, relative=1e-6)(u, count))
 
 
-def _no_derivative(node: Node, *_: Node) -> Node:
+def no_derivative(node: Node, *_: Node) -> Node:
     """For operations that occur only in derivatives, which are not differentiated again."""
     return node * math.nan
 
 
-digamma = Op("digamma", _digamma, _enclose_digamma, _no_derivative)
+digamma = Op("digamma", _digamma, _enclose_digamma, no_derivative)
 log_gamma = unary("log_gamma", _log_gamma, _enclose_log_gamma, digamma, cost=8)
-gamma: Op = unary("gamma", _scipy("gamma"), interval.anything, lambda u: gamma(u) * digamma(u), traits=STEEP)
+gamma: Op = unary("gamma", scipy_function("gamma"), interval.anything, lambda u: gamma(u) * digamma(u), traits=STEEP)
 gamma_sign = Op("gamma_sign", _gamma_sign, _enclose_gamma_sign)
-_digamma_rise = Op("digamma_rise", _digamma_rise_at, _enclose_digamma_rise, _no_derivative)
+_digamma_rise = Op("digamma_rise", _digamma_rise_at, _enclose_digamma_rise, no_derivative)
 log_rising_factorial = unary(
     "log_rising_factorial", _log_rising_factorial, _enclose_log_rising_factorial, _digamma_rise, cost=8
 )
@@ -129,7 +130,7 @@ _log_normal_cdf_slope = Op(
     "log_normal_cdf_slope",
     _inverse_mills_ratio,
     monotone(_inverse_mills_ratio, falling=True, image=NON_NEGATIVE, relative=ERFC_ERROR, absolute=1e-300),
-    _no_derivative,
+    no_derivative,
 )
 
 
@@ -166,8 +167,8 @@ def _uniform_expansion(u: Array, v: float, kind: int) -> Any:
 
 def _scaled_bessel(kind: str, u: Array, v: float) -> Any:
     if v in (0, 1):  # several times as fast as the general routine
-        return _scipy(f"{kind}{v:.0f}e")(u)
-    return _scipy(f"{kind}ve")(v, np.minimum(u, LARGE_ARGUMENT))
+        return scipy_function(f"{kind}{v:.0f}e")(u)
+    return scipy_function(f"{kind}ve")(v, np.minimum(u, LARGE_ARGUMENT))
 
 
 def _log_reduced_i(u: Array, v: float) -> Any:
@@ -211,7 +212,7 @@ log_scaled_k: Op = unary(
 
 
 def _j(u: Array, v: float) -> Any:
-    return _scipy(f"j{v:.0f}")(u) if v in (0, 1) else _scipy("jv")(v, u)
+    return scipy_function(f"j{v:.0f}")(u) if v in (0, 1) else scipy_function("jv")(v, u)
 
 
 def _j_amplitude(u: Array, v: float) -> Any:
@@ -221,7 +222,7 @@ def _j_amplitude(u: Array, v: float) -> Any:
     if v.is_integer():
         return np.minimum(far, 1.0) * (1 + BESSEL_ERROR)
     near = np.minimum(u, v + 1)
-    return np.fmin(far, np.hypot(_j(near, v), _scipy("yv")(v, near))) * (1 + BESSEL_ERROR)
+    return np.fmin(far, np.hypot(_j(near, v), scipy_function("yv")(v, near))) * (1 + BESSEL_ERROR)
 
 
 def _enclose_j(u: Interval, order: Interval) -> Interval:

@@ -127,7 +127,7 @@ def test_any_name_may_be_a_value(formula, options, expected):
         ("x/0", {}, "divides by zero"),
         ("9**9**9**9*x", {}, "too large"),
         ("iv(x,x)", {}, "order"),
-        ("dnorm(x, log=1)", {}, "does not fit"),
+        ("dnorm(x, sigma=1)", {}, "does not fit"),
         ("dpois(k,3)", {}, "--discrete"),
         ("prod(e^(-(y-m)^2))", {"data": {"y": [1, 2], "e": [3, 4]}}, "both a constant and a column"),
         ("sum(y-mu)", {"data": {"y": [1, 2], "mu": [3, 4]}}, "no variable"),

@@ -1,0 +1,46 @@
+"""Builders of the Bessel functions, whose order v is a constant."""
+
+from sampler_cli.errors import BadInput
+from sampler_cli.functions import forms
+from sampler_cli.functions.forms import Form
+from sampler_cli.program import elementary as op
+from sampler_cli.program import special
+from sampler_cli.program.tree import ONE, Node
+
+# SciPy's Bessel functions are not checked beyond this order.
+LARGEST_ORDER = 1e6
+
+
+def _order(v: Form) -> float:
+    if not (v.value.is_number and abs(v.value.value) <= LARGEST_ORDER):
+        raise BadInput(f"the order of a Bessel function must be a constant of size {LARGEST_ORDER:g} or less.")
+    return float(v.value.value)
+
+
+def _reflected(u: Form, order: float) -> tuple[Node, Node]:
+    """What I and J are at u, relative to |u|: a factor of sign, and whether they are real."""
+    return (u.sign if order % 2 == 1 else ONE), (u.real if order.is_integer() else forms.non_negative(u))
+
+
+def bessel_i(v: Form, u: Form) -> Form:
+    order = abs(_order(v)) if _order(v).is_integer() else _order(v)
+    if order < -1:
+        raise BadInput("iv(v, x) needs v > -1, or an integer.")
+    if order < -0.5:  # by the recurrence, from orders for which the bounds hold
+        nearer, further = (bessel_i(forms.number(order + step), u) for step in (1, 2))
+        return forms.add([forms.multiply([forms.number(2 * order + 2), nearer], [u]), further])
+    sign, real = _reflected(u, order)
+    return forms.from_log(sign, u.magnitude + order * u.log + special.log_reduced_i(u.magnitude, order), real)
+
+
+def bessel_k(v: Form, u: Form) -> Form:
+    return forms.from_log(ONE, special.log_scaled_k(u.value, abs(_order(v))) - u.value, forms.non_negative(u))
+
+
+def bessel_j(v: Form, u: Form) -> Form:
+    order = _order(v)
+    sign, real = _reflected(u, order)
+    if order.is_integer() and order < 0:
+        order, sign = -order, -sign if order % 2 else sign
+    size = forms.plain(special.bessel_j(u.magnitude, order), real)
+    return size._replace(value=sign * size.value, sign=op.sign_product(sign, size.sign))
