@@ -60,6 +60,19 @@ def stretch_text(name: str, lo: float, hi: float) -> str:
     return f"{name} > {left}" if math.isinf(hi) else f"{left} < {name} < {right}"
 
 
+def direction_text(names: Sequence[str], parts: Sequence[float]) -> str:
+    """By the few variables that move most along it."""
+    largest = max(parts, key=abs)
+    moving = [i for i, part in enumerate(parts) if abs(part) > 1e-6 * abs(largest)]
+    shown = sorted(sorted(moving, key=lambda i: -abs(parts[i]))[: 2 * LISTED])
+    if len(moving) == 1:
+        return f"along {names[moving[0]]}"
+    more = ["..."] if len(moving) > len(shown) else []
+    left = ", ".join([*(names[i] for i in shown), *more])
+    right = ", ".join([*(number_text(parts[i] / largest, 2) for i in shown), *more])
+    return f"along the direction ({left}) = ({right})"
+
+
 def support_text(name: str, support: Sequence[tuple[float, float]], discrete: bool = False) -> str:
     """The first few stretches."""
     texts = [

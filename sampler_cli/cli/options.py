@@ -102,6 +102,7 @@ formula_options = _together(
     click.option("--domain", multiple=True, metavar="[NAME=]LO:HI", help="Such as 0:1, 0: or -pi:pi. Repeatable."),
     param_option,
     click.option("--vars", metavar="X,Y", help="The variables, in column order. Needed only for several."),
+    click.option("--integers", metavar="K,M", help="These variables take whole numbers only."),
     click.option("--data", type=FILE, metavar="FILE", help="Columns for use inside sum(...) and prod(...)."),
     click.option("--skip", type=click.IntRange(0), metavar="N", help="Ignore the first N lines of the table or data."),
     click.option("--delimiter", metavar="C", help="What separates its cells: one character, tab or space."),
@@ -160,7 +161,7 @@ def input_files(options: dict[str, Any]) -> dict[str, str]:
 
 def density_request(options: dict[str, Any]) -> dict[str, Any]:
     """The keywords of the Python API that say which density."""
-    keys = ("density", "log_density", "table", "columns", "domain", "params", "vars", "data", "discrete")
+    keys = ("density", "log_density", "table", "columns", "domain", "params", "vars", "data", "discrete", "integers")
     request = {key: options[key] for key in keys if options.get(key)}
     request |= {key: options[key] for key in ("skip", "delimiter", "encoding") if options.get(key) is not None}
     if list(input_files(options).values()).count("-") > 1:

@@ -12,12 +12,13 @@ from sampler_cli.cli.options import (
     table_options,
 )
 from sampler_cli.cli.run import deliver
+from sampler_cli.errors import BadInput
 
 if TYPE_CHECKING:
     from sampler_cli.methods.sampler import Run
 
 
-@click.command(cls=Command, short_help="Exact draws from any density in one variable. Start here.")
+@click.command(cls=Command, short_help="Exact draws in one variable or several. Start here.")
 @formula_options
 @table_options
 @click.option("--envelope", type=click.Choice(["fan", "box"]), default="fan", help="box is the textbook rectangle.")
@@ -26,10 +27,15 @@ if TYPE_CHECKING:
 def rou(**options: Any) -> None:
     """Exact independent draws by ratio-of-uniforms, from a density, a mass function or a table.
 
+    Several variables are split into independent groups. Each group may be a normal of any size, or have up to about
+    four variables.
+
     \b
     Example:
       sampler rou --density "x**(k-1)*exp(-x)" --param k=2.5 --domain 0: -n 1000 -o draws.csv
     """
+    if options["plot_region"] and "," in (options["vars"] or ""):
+        raise BadInput("--plot-region shows the region of one variable.\nTry --plot")
     deliver(options, lambda: sampler_cli.RatioOfUniforms(**sampler_keywords(options, "envelope")), plot_region=_region)
 
 

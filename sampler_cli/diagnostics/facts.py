@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sampler_cli.words import LISTED, share_text, shortened, support_text
 
 if TYPE_CHECKING:
-    from sampler_cli.survey.survey import Survey
+    from sampler_cli.survey.survey import Estimate, Survey
 
 # A share of the mass below this is worded as nothing: a 53-bit uniform could never reach it.
 UNREACHABLE = 1e-20
@@ -22,15 +22,16 @@ def density_lines(survey: "Survey") -> list[tuple[str, str]]:
 
 def bounds_line(survey: "Survey") -> tuple[str, str]:
     """What is proven, and what is only estimated."""
-    estimates = sorted(survey.estimates, key=lambda estimate: -estimate.share)
-    places = [estimate.where for estimate in estimates[:LISTED]]
+    return "bounds", f"proven, but {estimates_text(survey.estimates)}" if survey.estimates else "proven"
+
+
+def estimates_text(estimates: "list[Estimate]") -> str:
+    places = [estimate.where for estimate in sorted(estimates, key=lambda estimate: -estimate.share)[:LISTED]]
     if len(estimates) > LISTED:
         places.append("and more")
     share = math.fsum(estimate.share for estimate in estimates)
-    if not estimates:
-        return "bounds", "proven"
     mass = share_text(share) if share > UNREACHABLE else f"under {UNREACHABLE:g}"
-    return "bounds", f"proven, but estimated for {mass} of the mass: {', '.join(places)}"
+    return f"estimated for {mass} of the mass: {', '.join(places)}"
 
 
 def survey_record(survey: "Survey") -> dict[str, Any]:

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from sampler_cli.arrays import Array, scratch
+from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.methods.columns import Columns, Selection, columns_of
 from sampler_cli.methods.independent import STRIDE, IndependentSampler
+from sampler_cli.methods.normals import StandardNormals
 from sampler_cli.methods.sampler import Line
-from sampler_cli.stream.seeds import Key, generator, request_key
+from sampler_cli.stream.seeds import Key, request_key
 from sampler_cli.words import number_text, simplest_between, support_text
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ COARSEST = 0.025
 # The share of the mass by which a formula may differ from the normal, beyond its own rounding.
 GAUSSIAN_TOLERANCE = 1e-11
 
-_RADIUS, _ANGLE = range(2)
 _USE_ROU = "Try `sampler rou` with the same options: it takes any density."
 
 
@@ -76,11 +76,10 @@ class BoxMuller(IndependentSampler):
         return self.distribution if name in self.columns.drawn else None
 
     def fill(self, out: Array, key: Key, start: int, n: int) -> None:
-        radii, angles = generator(key, _RADIUS, start), generator(key, _ANGLE, start)
+        normals = StandardNormals(key, start)
         for offset in range(0, len(out), 2 * STRIDE):
             z = out[offset : offset + 2 * STRIDE, 0]
-            r, t, d = scratch("polar", (3, (len(z) + 1) // 2))
-            transform(radii.random(out=r), angles.random(out=t), d, z)
+            normals.fill(z)
             if self.std != 1:
                 z *= self.std
             if self.mean:
@@ -94,25 +93,6 @@ class BoxMuller(IndependentSampler):
 
     def _text(self) -> str:
         return f"mean {number_text(self.mean, 12)}, sd {number_text(self.std, 12)}"
-
-
-def transform(r: Array, t: Array, d: Array, out: Array) -> None:
-    """Turn the uniforms in r and t into pairs of normals, in place; d is scratch space.
-
-    With t = tan(angle/2) and d = 2r/(1 + t**2), r cos is d - r and r sin is d*t: one call in place of two.
-    """
-    np.subtract(1.0, r, out=r)  # a uniform may be 0, but never 1
-    np.log(r, out=r)
-    r *= -2.0
-    np.sqrt(r, out=r)
-    t *= math.pi
-    np.tan(t, out=t)
-    np.square(t, out=d)
-    d += 1.0
-    np.divide(r, d, out=d)
-    d += d
-    np.subtract(d, r, out=out[0::2])
-    np.multiply(d[: len(out) // 2], t[: len(out) // 2], out=out[1::2])
 
 
 def _columns_of_x(options: "DensityOptions", select: Selection) -> Columns:

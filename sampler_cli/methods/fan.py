@@ -9,8 +9,9 @@ equal area, so that about 99% of draws are one random word and one look-up. The 
 import numpy as np
 
 from sampler_cli.arrays import Array, scratch
-from sampler_cli.methods.envelope import Candidates, Envelope
+from sampler_cli.methods.envelope import Envelope
 from sampler_cli.methods.independent import STRIDE
+from sampler_cli.methods.rejection import Candidates, as_fractions, share_out
 from sampler_cli.stream.categorical import Categorical
 from sampler_cli.stream.seeds import Key, generator
 from sampler_cli.survey.cells import Cells, split
@@ -22,7 +23,6 @@ SLOTS_PER_CELL, FEWEST_SLOTS, MOST_SLOTS = 48, 2**16, 2**18
 RARELY_WIDE = 0.04
 
 _SLOT, _OFFSET = 1, 2  # the purposes of a block's random streams
-_EXPONENT_OF_ONE = np.float64(1).view(np.uint64)
 
 
 class Fan(Envelope):
@@ -39,7 +39,7 @@ class Fan(Envelope):
             slotted[width > 1] = 0
         wanted = SLOTS_PER_CELL * int(np.count_nonzero(slotted > 1 / MOST_SLOTS))
         size = min(max(FEWEST_SLOTS, 2 ** wanted.bit_length()), MOST_SLOTS)
-        counts, slot_area = _share_out(slotted, size)
+        counts, slot_area = share_out(slotted, size)
         if self.density.variable.discrete:
             self._slots = np.repeat(cells.a.astype(np.int64), counts)
             self._slot_widths = np.repeat(width, counts) if counts[width > 1].any() else None
@@ -65,10 +65,7 @@ class Fan(Envelope):
             index = np.bitwise_and(words.view(np.int64), len(self._slots) - 1, out=scratch("index", x.shape, np.int64))
             slots = scratch("slots", x.shape, np.complex128)
             self._slots.take(index, out=slots, mode="wrap")  # "raise" would copy once more
-            words >>= 12
-            words |= _EXPONENT_OF_ONE  # now floats in [1, 2), for less than a conversion costs
-            across = words.view(np.float64)
-            across -= 1.0
+            across = as_fractions(words)
             across *= slots.imag
             np.add(across, slots.real, out=x)
             del words, across  # so that the next words take the same memory
@@ -119,15 +116,3 @@ def _likely_integers_apart(survey: Survey) -> Cells:
     likely = np.exp(cells.low - survey.log_upper) > 4 / MOST_SLOTS
     pieces = np.where(likely, cells.b - cells.a, 1).astype(np.intp)
     return split(survey.density, cells, pieces)[0] if pieces.max() > 1 else cells
-
-
-def _share_out(areas: Array, size: int) -> tuple[Array, float]:
-    """How many of `size` equal slots each area holds, and the area of a slot: as large as will fit."""
-    if not (total := float(areas.sum())):
-        return np.zeros(len(areas), np.intp), 0.0
-    enough, too_few = size + len(areas) + 1.0, size - 1.0  # slots in the total; each area loses less than one
-    for _ in range(8):
-        middle = (enough + too_few) / 2
-        enough, too_few = (middle, too_few) if np.floor(areas / total * middle).sum() >= size else (enough, middle)
-    filled = np.minimum(np.cumsum(np.floor(areas / total * enough)), size).astype(np.intp)
-    return np.diff(filled, prepend=0), total / enough

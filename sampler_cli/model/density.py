@@ -57,11 +57,13 @@ class Density:
         self.text = model.text
         self.names = model.names
         self.domain = tuple(variable.domain for variable in model.variables for _ in variable.names)
-        self.form = form = Lowering(model.variables)(model.expression)
+        lowered = model.unrolled() if len(self.names) == 1 else model  # so that one variable never has an axis
+        self._variables = lowered.variables
+        self.form = form = Lowering(lowered.variables)(lowered.expression)
         constants = [term.value for term in tree.parts(tree.ADD, [form.log]) if not term.names]
         if form.real is not tree.ZERO and not all(constant < math.inf for constant in constants):
             raise BadInput("a constant in the formula is infinite, or too large even for its logarithm to be a float.")
-        self.inputs = [variable.node for variable in model.variables]
+        self.inputs = [variable.node for variable in lowered.variables]
         self.program = Program([form.log, form.sign, form.real], self.inputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,7 +72,7 @@ class Density:
     @property
     def variable(self) -> Variable:
         """The only one."""
-        return self.model.variables[0]
+        return self._variables[0]
 
     @property
     def key(self) -> bytes:
@@ -117,7 +119,7 @@ class Density:
         return found.reshape(*found.shape[:-1], *lo.shape)
 
     def _by_variable(self, columns: Columns) -> list[Array]:
-        return by_variable(self.model.variables, columns)
+        return by_variable(self._variables, columns)
 
     def cost(self, lo: Array, hi: Array) -> tuple[int, float]:
         """Interval operations for each call of `over_cells`, and for each of cells like these."""
@@ -127,6 +129,11 @@ class Density:
         starts = (np.arange(0.5, 8) / 8 * max(0, len(lo) - CELL_STRETCH)).astype(int)
         kept = (self._pruner.kept(float(lo[i]), hi[i : i + CELL_STRETCH][-1]) for i in starts)
         return bounds.steps, float(np.mean([bounds.cost(terms) for terms in kept]))
+
+    @property
+    def cost_of_box(self) -> int:
+        """Interval operations for each box of `over_centred_boxes`."""
+        return self._centred_bounds.cost()
 
     def log_at(self, *columns: Array) -> Array:
         """log f: -inf where f is zero or not real, NaN where floats cannot tell. Raises BadInput if negative."""
@@ -180,11 +187,11 @@ class Density:
         )
         return Interval(*found)
 
-    def place(self, point: Sequence[float]) -> str:
+    def place(self, point: Sequence[float] | Array) -> str:
         values = [f"{name} = {number_text(x)}" for name, x in zip(self.names, point, strict=True)]
         return ", ".join(values if len(values) <= 3 * LISTED else [*values[: 3 * LISTED], "..."])
 
-    def fault_at(self, point: Sequence[float], stretch: str = "") -> str:
+    def fault_at(self, point: Sequence[float] | Array, stretch: str = "") -> str:
         """What is wrong at a point that the bounds flag as faulty."""
         log, _, real = (float(value[0]) for value in self._points(*self._by_variable(np.array(point)[:, None])))
         if real == TWO_READINGS:

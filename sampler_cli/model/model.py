@@ -39,12 +39,13 @@ class Model:
         from sampler_cli.model.factors import factorise
 
         lower = Lowering(self.variables)
+        by_name = {variable.name: variable for variable in self.variables}
 
         def may_be_negative(factor: Expression) -> bool:
             form = lower(factor)
             if not form.sign.names:
                 return bool(np.any(form.sign.value < 0))
-            used = [variable for variable in self.variables if variable.name in factor.variables]
+            used = [by_name[name] for name in sorted(factor.variables)]
             box = [Interval(*(np.full(_shape(variable), end) for end in variable.domain)) for variable in used]
             (sign,) = Bounds(Program([form.sign], [variable.node for variable in used]))(*box)
             return bool((sign.lo < 0).any())

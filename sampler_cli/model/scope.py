@@ -10,7 +10,7 @@ from sampler_cli.errors import BadInput
 from sampler_cli.formula.parse import Formula, definition
 from sampler_cli.formula.syntax import Syntax
 from sampler_cli.functions import table
-from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, product
+from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, product, rewrite
 from sampler_cli.model.variables import Variable
 from sampler_cli.program.tree import Axis
 
@@ -27,6 +27,17 @@ def expanded(expression: Expression) -> Expression | None:
     if not function or not function.definition:
         return None
     return Scope(dict(zip(function.parameters, expression.args, strict=True))).bind(definition(function.key))
+
+
+def opened(expression: Expression) -> Expression:
+    """With each call of a function that is nothing but a formula replaced by that formula."""
+
+    def rule(part: Expression) -> Expression:
+        function = table.lookup(part.text) if part.kind == "call" else None
+        definition = expanded(part) if function and isinstance(function.rule, str) else None
+        return opened(definition) if definition else part
+
+    return rewrite(expression, rule)
 
 
 class Scope:

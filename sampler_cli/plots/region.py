@@ -5,8 +5,8 @@ from typing import BinaryIO
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.methods.box import Box
 from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
+from sampler_cli.methods.rectangle import Rectangle
 from sampler_cli.plots.figure import BLUE, GREY, PALE_BLUE, RED, drawing
 from sampler_cli.stream.seeds import Key, generator
 from sampler_cli.words import exact_text, exp_text, simplest_between
@@ -38,7 +38,7 @@ def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, key: Key) -
 
     points, corners = plane(x, log_height), plane(*envelope.outline())
     region = plane(cells.point, np.fmin(density.log_at(cells.point), cells.high))
-    shown, limit = (corners, np.inf) if isinstance(envelope, Box) else (region, _reach(points))
+    shown, limit = (corners, np.inf) if isinstance(envelope, Rectangle) else (region, _reach(points))
     lo, hi = shown.min(axis=1).clip(-limit, 0), shown.max(axis=1).clip(0, limit)
 
     def closed(path: Array) -> Array:
@@ -51,7 +51,7 @@ def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, key: Key) -
     with drawing(file, kind, title, (6.4, 5.0)) as figure:
         axes = figure.subplots()
         axes.fill(*closed(region), color=PALE_BLUE, alpha=0.5, linewidth=0, label="region")
-        axes.plot(*closed(corners), color=GREY, linewidth=1, label="box" if isinstance(envelope, Box) else "fan")
+        axes.plot(*closed(corners), color=GREY, linewidth=1, label="box" if isinstance(envelope, Rectangle) else "fan")
         axes.plot(*points[:, accepted], ".", color=BLUE, markersize=2, label=f"accepted ({accepted.mean():.1%})")
         axes.plot(*points[:, ~accepted], "x", color=RED, markersize=3, markeredgewidth=0.7, label="rejected")
         margin = 0.03 * (hi - lo)

@@ -79,12 +79,28 @@ def _corners(*values: Array) -> Interval:
     return Interval(reduce(np.fmin, values), reduce(np.fmax, values))
 
 
+def _with_sign(lo: Array, hi: Array, a: Interval, b: Interval) -> Interval:
+    """A product or quotient of a and b, rounded outward, but not across zero if their signs rule that out.
+
+    Else a further factor that overflows would make it unbounded on the wrong side.
+    """
+    found = outward(lo, hi)
+    if np.all(lo) and np.all(hi):
+        return found
+    may_be_negative = ((a.lo < 0) & (b.hi > 0)) | ((a.hi > 0) & (b.lo < 0))
+    may_be_positive = ((a.hi > 0) & (b.hi > 0)) | ((a.lo < 0) & (b.lo < 0))
+    return Interval(
+        np.where((lo == 0) & ~may_be_negative, 0.0, found.lo), np.where((hi == 0) & ~may_be_positive, 0.0, found.hi)
+    )
+
+
 def _times(a: Interval, b: Interval) -> Interval:
     if np.ndim(a.lo) == 0 and a.lo == a.hi:
         if abs(a.lo) == 1:
             return b if a.lo > 0 else negate(b)
-        return outward(a.lo * b.lo, a.lo * b.hi) if a.lo > 0 else outward(a.lo * b.hi, a.lo * b.lo)
-    return outward(*_corners(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi))
+        lo, hi = b if a.lo > 0 else b[::-1]
+        return _with_sign(a.lo * lo, a.lo * hi, a, b)
+    return _with_sign(*_corners(a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi), a, b)
 
 
 def multiply(*factors: Interval) -> Interval:
@@ -97,7 +113,7 @@ def multiply_signs(a: Interval, b: Interval) -> Interval:
 
 def divide(a: Interval, b: Interval) -> Interval:
     lo, hi = b.lo + 0.0, -(0.0 - b.hi)  # a zero at either end takes the sign of the rest
-    quotient = outward(*_corners(a.lo / lo, a.lo / hi, a.hi / lo, a.hi / hi))
+    quotient = _with_sign(*_corners(a.lo / lo, a.lo / hi, a.hi / lo, a.hi / hi), a, b)
     return unbounded_unless((lo > 0) | (hi < 0) | ((lo == 0) != (hi == 0)), quotient)
 
 

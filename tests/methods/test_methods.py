@@ -10,7 +10,7 @@ from truth import ALPHA, fit, fit_discrete
 
 from sampler_cli import BadInput, BoxMuller, Declined, Inversion, RatioOfUniforms, Transform
 from sampler_cli.diagnostics.summary import Summary
-from sampler_cli.methods import box_muller, independent
+from sampler_cli.methods import independent, normals
 from sampler_cli.stream import uniforms
 from sampler_cli.stream.blocks import BLOCK
 from sampler_cli.survey import refine
@@ -147,7 +147,7 @@ def test_the_box_is_refused_where_none_will_do(formula, kind):
 def test_box_muller_is_the_transform_itself():
     first, second = np.array([0.0, 0.3, 1 - 2**-53, 0.6]), np.array([0.1, 0.5, 0.0, 0.77])
     radius, angle, out = np.sqrt(-2 * np.log(1 - first)), math.tau * second, np.empty(8)
-    box_muller.transform(first, second, np.empty(4), out)
+    normals.transform(first, second, np.empty(4), out)
     assert out[0::2] == pytest.approx(radius * np.cos(angle), abs=1e-14)
     assert out[1::2] == pytest.approx(radius * np.sin(angle), abs=1e-14)
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from sampler_cli.arrays import Array, log_sum
 from sampler_cli.errors import BadInput, Declined
-from sampler_cli.methods.envelope import Candidates, Envelope
+from sampler_cli.methods.envelope import Envelope
+from sampler_cli.methods.rejection import Candidates
 from sampler_cli.survey.cells import EXTRAPOLATED, Cells, split
 from sampler_cli.survey.survey import Survey
 from sampler_cli.words import exp_text, number_text
@@ -21,7 +22,7 @@ EXPONENT_SLACK = 1e-4
 _USE_FAN = "\nTry the default, --envelope fan"
 
 
-class Box(Envelope):
+class Rectangle(Envelope):
     """Its sides are for f divided by exp(log_top), so that u runs to 1."""
 
     def __init__(self, survey: Survey) -> None:

@@ -1,0 +1,65 @@
+"""Normal draws by the Box-Muller transform, and correlated ones by a Cholesky factor."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sampler_cli.arrays import Array, scratch
+from sampler_cli.methods.independent import STRIDE
+from sampler_cli.stream.seeds import Key, generator
+
+if TYPE_CHECKING:
+    from sampler_cli.joint.normal import Normal
+
+# Rows in one product of matrices. It always has this shape, since BLAS may round differently for another.
+TILE = 256
+
+_RADIUS, _ANGLE = range(2)
+
+
+class StandardNormals:
+    """A stream of them. It may be read in pieces of even length."""
+
+    def __init__(self, key: Key, start: int) -> None:
+        self._radii, self._angles = generator(key, _RADIUS, start), generator(key, _ANGLE, start)
+
+    def fill(self, out: Array) -> None:
+        r, t, d = scratch("polar", (3, (len(out) + 1) // 2))
+        transform(self._radii.random(out=r), self._angles.random(out=t), d, out)
+
+
+def transform(r: Array, t: Array, d: Array, out: Array) -> None:
+    """Turn the uniforms in r and t into pairs of normals, in place; d is scratch space.
+
+    With t = tan(angle/2) and d = 2r/(1 + t**2), r cos is d - r and r sin is d*t: one call in place of two.
+    """
+    np.subtract(1.0, r, out=r)  # a uniform may be 0, but never 1
+    np.log(r, out=r)
+    r *= -2.0
+    np.sqrt(r, out=r)
+    t *= math.pi
+    np.tan(t, out=t)
+    np.square(t, out=d)
+    d += 1.0
+    np.divide(r, d, out=d)
+    d += d
+    np.subtract(d, r, out=out[0::2])
+    np.multiply(d[: len(out) // 2], t[: len(out) // 2], out=out[1::2])
+
+
+class CorrelatedNormals:
+    def __init__(self, normal: "Normal") -> None:
+        self._factor = np.ascontiguousarray(normal.factor.T)
+        self._means = np.tile(normal.mean, (TILE, 1))
+
+    def fill(self, out: Array, key: Key, start: int) -> None:
+        normals, size = StandardNormals(key, start), out.shape[1]
+        step = TILE * max(1, STRIDE // (TILE * size))
+        for offset in range(0, len(out), step):
+            rows = out[offset : offset + step]
+            z, x = scratch("normals", (2, -(-len(rows) // TILE), TILE, size))
+            normals.fill(z.reshape(-1))
+            np.matmul(z, self._factor, out=x)
+            x += self._means
+            rows[:] = x.reshape(-1, size)[: len(rows)]
