@@ -132,21 +132,28 @@ def larger(a: Form, b: Form) -> Form:
     return Form(value, sign, choose(is_less(a, b), b.log, a.log), real, steep=True)
 
 
-def _varying_power(base: Form, exponent: Form, whole: bool) -> Form:
+def _varying_power(base: Form, exponent: Form, whole: bool, parity: Node | None) -> Form:
     size, v = absolute(base), exponent.value
     log = v * base.log if base.log.is_number and base.sign is not ZERO else op.times_log(v, base.log)
-    negative, allowed = less(base.sign, 0.0), tree.equal(op.floor(v), v) if whole else ZERO
-    sign = choose(every(negative, allowed, less(op.floor(v / 2), v / 2)), MINUS_ONE, ONE)
+    negative, allowed, odd = less(base.sign, 0.0), ZERO, ZERO
+    if whole:
+        parity = parity or op.remainder(v, 2.0)
+        odd = tree.equal(parity, 1.0)
+        allowed = ONE if v.whole else op.maximum(odd, tree.equal(parity, 0.0))
+    sign = choose(every(negative, odd), MINUS_ONE, ONE)
     if size.sign is not ONE:
         sign = choose(op.maximum(size.sign, at_most(v, 0.0)), sign, ZERO)
     real = every(base.real, exponent.real, choose(negative, allowed, ONE))
     return from_log(sign, log, real, sign * op.exact_power(size.value, v), [base])
 
 
-def power(base: Form, exponent: Form, odd_root: bool = False, whole: bool = False) -> Form:
-    """`odd_root`: the exponent is a fraction with an odd denominator. `whole`: a varying one may be an integer."""
+def power(base: Form, exponent: Form, odd_root: bool = False, whole: bool = False, parity: Node | None = None) -> Form:
+    """`odd_root`: the exponent is a fraction with an odd denominator. `whole`: a varying one may be an integer.
+
+    `parity` is that exponent modulo 2, where floats may get it wrong.
+    """
     if not exponent.value.is_number:
-        return _varying_power(base, exponent, whole)
+        return _varying_power(base, exponent, whole, parity)
     size = absolute(base)
     p = float(exponent.value.value)
     real = every(base.real, exponent.real)

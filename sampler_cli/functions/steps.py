@@ -1,23 +1,16 @@
 """The functions that round to whole numbers, and the test for what is one already."""
 
-import numpy as np
-
 from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.program import elementary as op
 from sampler_cli.program import tree
-from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import Node
 
 
 def is_whole(node: Node) -> bool:
     """Whether it is an integer wherever its integer variables are."""
-    return not node.traits & tree.CONTINUOUS and all(
-        part.op in (tree.ADD, tree.MULTIPLY)
-        or (not part.op and (part.names or np.all(np.floor(part.value) == part.value)))
-        for part in in_order([node])
-    )
+    return node.whole and not node.traits & tree.CONTINUOUS
 
 
 def floor(u: Form) -> Form:

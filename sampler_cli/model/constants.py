@@ -4,19 +4,24 @@ An error here is relative, which is the same as an absolute error of the logarit
 """
 
 import math
+import sys
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 
 from sampler_cli.arrays import EPS, LARGEST_INTEGER
 from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.model.expression import Expression
+from sampler_cli.model.rationals import Rationals
 from sampler_cli.program import tree
 
 # A constant may lose three digits, of its value and of its logarithm, before mpmath is worth loading.
 TOLERATED = 1000 * EPS
 # A change of an argument that shows how sensitive a function is to it: far above rounding, and still linear.
 NUDGE = 1e-9
+# Beyond this, too many numbers are within rounding of a whole one for that to be a sign of anything.
+LARGEST_NEAR_WHOLE = 1e12
 
 _NO_ROUNDING = ("inverse", "negate")
 
@@ -37,12 +42,11 @@ class Constants:
             return form
         size = abs(_log(form)) if math.isfinite(_log(form)) else 1.0
         error = self._inherited(part, form, args) + _own_error(part, form, args, size)
-        if part.kind not in _NO_ROUNDING and error > TOLERATED * min(size, 1.0) + 4 * EPS * size:
-            from sampler_cli.model.precise import precise_form  # mpmath is slow to load, and seldom needed
-
-            if better := precise_form(part):
-                form = better
-                error = _rounding(abs(_log(form))) if 0 < abs(_log(form)) < math.inf else 0.0
+        is_rough = error > TOLERATED * min(size, 1.0) + 4 * EPS * size
+        is_doubtful = part.args and part.kind not in _NO_ROUNDING and (is_rough or _may_be_whole(form, error))
+        if is_doubtful and (better := _better(part)):
+            form = better
+            error = _rounding(abs(_log(form))) if 0 < abs(_log(form)) < math.inf else 0.0
         self._errors[part] = error
         return form
 
@@ -66,6 +70,33 @@ class Constants:
                 return math.inf
             changes.append(0.0 if log == _log(form) else abs(log - _log(form)) / NUDGE)
         return math.inf if math.isnan(sum(changes)) else max(changes)
+
+
+def _may_be_whole(form: Form, error: float) -> bool:
+    """0.3/0.1 must be 3, and not just close to it, as an exponent or at the end of a range of integers."""
+    value = float(form.value.value)
+    return 0.5 < abs(value) < LARGEST_NEAR_WHOLE and 0 < abs(math.remainder(value, 1)) <= 4 * error * abs(value)
+
+
+def _better(part: Expression) -> Form | None:
+    ratio = Rationals({})(part)
+    if not ratio.known[0]:
+        from sampler_cli.model.precise import precise_form  # mpmath is slow to load, and seldom needed
+
+        return precise_form(part)
+    top, bottom = int(ratio.top[0]), int(ratio.bottom[0])
+    if not top:
+        return forms.number(0.0)
+    sign, size = (1.0 if top > 0 else -1.0), float(abs(ratio.floats()[0]))
+    if 0.5 < size < 2:
+        log = math.log1p((abs(top) - bottom) / bottom)
+    elif size > sys.float_info.min:
+        log = math.log(size)
+    else:
+        shift = top.bit_length() - bottom.bit_length()
+        log = math.log(Fraction(abs(top), bottom) / Fraction(2) ** shift) + shift * math.log(2)
+    value = sign * (math.inf if math.isnan(size) else size)
+    return Form(tree.constant(value), tree.constant(sign), tree.constant(log))
 
 
 def _log(form: Form) -> float:

@@ -150,7 +150,7 @@ class Density:
             if (faulty := self.over_boxes(points, points).flags & Flag.FAULTY != 0).any():
                 i = np.argmax(np.where(faulty, np.nan_to_num(log[suspect]), -np.inf))  # the most convincing
                 raise BadInput(self.fault_at([float(column[i]) for column in points]))
-        return np.where((real < 1) | (sign <= 0), -np.inf, log)
+        return np.where((real < 1) | (sign <= 0), -np.inf, np.where(np.isnan(real), np.nan, log))
 
     def gradient_at(self, *columns: Array) -> Array:
         """The gradient of log f, with one row for each column. It means nothing where f is zero."""

@@ -14,6 +14,7 @@ from sampler_cli.model.model import Model
 from sampler_cli.model.variables import Variable, by_variable
 from sampler_cli.program import tree
 from sampler_cli.program.bounds import Bounds
+from sampler_cli.program.degree import degree
 from sampler_cli.program.interval import Interval
 from sampler_cli.program.points import Points
 from sampler_cli.program.program import Program
@@ -71,7 +72,9 @@ class Derived:
         ends = np.array([variable.domain for variable in self._variables for _ in variable.names]).T[..., None]
         lows, highs = (by_variable(self._variables, end) for end in np.clip(ends, -LARGEST_INTEGER, LARGEST_INTEGER))
         ((lo, hi),) = Bounds(Program([value], self._points.program.inputs))(*map(Interval, lows, highs))
-        return bool(max(-lo.min(), hi.max()) < 2.0**63)
+        # Beyond 2**53 its last digits would be made up. A multiple of a variable gets there only if that nearly does.
+        is_open = np.isinf(ends).any() and degree(value, value.names) <= 1
+        return bool(max(-lo.min(), hi.max()) <= (2.0**62 if is_open else LARGEST_INTEGER))
 
     def _place(self, value: tree.Node, row: Array) -> str:
         used = {name for variable in self._variables if variable.name in value.names for name in variable.names}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
-from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, make, product
+from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, product
+from sampler_cli.model.integers import exact_step, needs_exactness
 from sampler_cli.model.scope import expanded
 from sampler_cli.model.variables import Variable
 from sampler_cli.program import elementary as op
@@ -28,9 +29,13 @@ LARGEST_ROOT = 100
 
 
 class Lowering:
-    """Each expression is lowered once, so what expressions share, their forms share."""
+    """Each expression is lowered once, so what expressions share, their forms share.
 
-    def __init__(self, variables: Iterable[Variable] = ()) -> None:
+    If it is not `exact`, steps on integers are left to floats.
+    """
+
+    def __init__(self, variables: Iterable[Variable] = (), exact: bool = True) -> None:
+        self._exact = exact
         self._variables = {variable.name: variable for variable in variables}
         self._forms: dict[Expression, Form] = {}
         self._constants = Constants(self._combined)
@@ -66,6 +71,8 @@ class Lowering:
             return forms.add([term for group in mixtures.alike_terms(part.args) for term in self._terms(group)])
         args = [self._forms[arg] for arg in part.args]
         form = self._combined(part, args)
+        if self._exact and needs_exactness(part, self):
+            return exact_step(part, form, self, partial(Lowering, exact=False))
         return self._constants.checked(part, form, args) if form.is_number and not part.variables else form
 
     def _rearranged(self, part: Expression) -> Expression | None:
@@ -82,11 +89,22 @@ class Lowering:
         return None
 
     def _terms(self, alike: list[Expression]) -> list[Form]:
-        if len(alike) > 1:
+        if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):
             self._mixtures += 1
             with suppress(BadInput):  # a function wants one constant where the terms differ, as for an order
                 return [self(mixtures.stacked(alike, Axis(f"the terms of mixture {self._mixtures}", len(alike))))]
         return list(map(self, alike))
+
+    def _steps_of(self, alike: list[Expression]) -> list[Expression]:
+        """The parts that may need the constants as they were typed, which stacking would round."""
+        on_integers = any(self._variables[name].discrete for name in alike[0].variables)
+        return in_order(alike) if self._exact and on_integers else []
+
+    def _parity(self, base: Form, exponent: Expression) -> Node | None:
+        value = self(exponent).value
+        if base.sign is tree.ONE or value.is_number or value.traits & tree.CONTINUOUS:
+            return None
+        return self(call("mod", exponent, number(2))).value
 
     def _combined(self, part: Expression, args: Sequence[Form]) -> Form:
         kind = part.kind
@@ -101,7 +119,7 @@ class Lowering:
         if kind == "negate":
             return forms.negate(args[0])
         if kind == "**":
-            return _power(part, *args)
+            return _power(part, args[0], args[1], self._parity(args[0], part.args[1]))
         if kind == "call":
             return _call(part, args)
         if kind in COMPARISONS:
@@ -149,12 +167,12 @@ def _product(part: Expression, args: Sequence[Form]) -> Form:
     return forms.multiply(above, below)
 
 
-def _power(part: Expression, base: Form, exponent: Form) -> Form:
+def _power(part: Expression, base: Form, exponent: Form, parity: Node | None) -> Form:
     if base.value.is_number and base.value.value == math.e:
         return forms.exp(exponent)
     may_matter = exponent.value.is_number and abs(exponent.value.value) < LARGEST_ROOT and base.sign is not tree.ONE
     odd_root = may_matter and _is_odd_root(part.args[1], float(exponent.value.value))
-    return forms.power(base, exponent, odd_root, whole=not exponent.value.traits & tree.CONTINUOUS)
+    return forms.power(base, exponent, odd_root, whole=parity is not None, parity=parity)
 
 
 def _is_odd_root(exponent: Expression, value: float) -> bool:

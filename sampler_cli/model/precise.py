@@ -1,6 +1,7 @@
 """Expressions at one point, by mpmath, with as many digits as they need."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import mpmath
@@ -14,6 +15,8 @@ from sampler_cli.program.order import in_order
 
 # Tried in turn until two agree. The last is enough for 1 - pnorm(50).
 DIGITS = (40, 80, 250, 650)
+# For a step at an integer.
+STEP_DIGITS = 250
 # Digits at the end that count as rounding: a sum so far below its terms is zero, and a number so near a step is on it.
 SPARE_DIGITS = 15
 AGREEMENT = 1e-18
@@ -24,6 +27,9 @@ _SAME_NAME = "exp expm1 log log10 sin cos tan sinh cosh tanh gamma factorial bin
 _FUNCTIONS = {name: name for name in _SAME_NAME.split()}
 _FUNCTIONS |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 _FUNCTIONS |= {"abs": "fabs", "lgamma": "loggamma", "iv": "besseli", "kv": "besselk", "jv": "besselj"}
+
+# A value of these that is only the rounding of its argument is zero, as for sin(pi).
+_WITH_ZEROS = ("sin", "cos", "tan", "log", "log10")
 
 
 class _Unsupported(Exception):
@@ -52,6 +58,22 @@ def precise_form(constant: Expression) -> Form | None:
     return None
 
 
+def precise_values(expression: Expression, places: Iterable[Mapping[str, float]]) -> list[float | None]:
+    """For each place, a value; NaN if it is out of reach; or None if a part has no finite, real value."""
+    context = mpmath.MPContext()
+    context.dps = STEP_DIGITS
+    values: list[float | None] = []
+    for place in places:
+        try:
+            value = _value(context, expression, place)
+            values.append(float(value) if isinstance(value, context.mpf) and context.isfinite(value) else None)
+        except (ZeroDivisionError, ValueError):
+            values.append(None)
+        except (_Unsupported, context.NoConvergence):
+            values.append(math.nan)
+    return values
+
+
 def _value(context: Any, root: Expression, variables: Mapping[str, float]) -> Any:
     values: dict[Expression, Any] = {}
     for part in in_order([root]):
@@ -62,7 +84,7 @@ def _value(context: Any, root: Expression, variables: Mapping[str, float]) -> An
 def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[str, float]) -> Any:
     kind = part.kind
     if kind in ("number", "variable"):
-        return context.mpf(part.text if kind == "number" else variables[part.text])
+        return context.mpf(part.text if kind == "number" else repr(variables[part.text]))
     if kind == "constant":
         return +getattr(context, part.text)
     if kind == "+":
@@ -71,11 +93,15 @@ def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[st
         return context.fprod(args)
     if kind in ("negate", "inverse"):
         return -args[0] if kind == "negate" else 1 / args[0]
-    if any(not isinstance(arg, context.mpf) for arg in args) or not args:
+    if not args:
         raise _Unsupported
+    if any(not isinstance(arg, context.mpf) for arg in args):
+        raise ValueError("not real")
     if part.is_test:
         return context.mpf(_truth(context, kind, args))
     if kind == "call" and part.text in ("floor", "ceil"):
+        if context.isfinite(args[0]) and abs(args[0]) > context.mpf(10) ** (context.dps - 2 * SPARE_DIGITS):
+            raise _Unsupported if context.dps >= STEP_DIGITS else ZeroDivisionError
         nearest = context.nint(args[0])
         return getattr(context, part.text)(args[0]) if _sum(context, [args[0], -nearest]) else nearest
     if kind == "call" and part.text in ("max", "where"):
@@ -85,16 +111,21 @@ def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[st
     if kind == "**":
         return args[0] ** args[1]
     if kind == "call" and part.text in _FUNCTIONS:
-        return getattr(context, _FUNCTIONS[part.text])(*args)
+        value = getattr(context, _FUNCTIONS[part.text])(*args)
+        is_zero = part.text in _WITH_ZEROS and abs(value) < _rounding(context, 1 if "log" in part.text else args[0])
+        return context.zero if is_zero else value
     if definition := expanded(part):
         return _value(context, definition, variables)
     raise _Unsupported
 
 
+def _rounding(context: Any, size: Any) -> Any:
+    return context.ldexp(abs(size), round((SPARE_DIGITS - context.dps) * math.log2(10)))
+
+
 def _sum(context: Any, terms: list[Any]) -> Any:
     total = context.fsum(terms)
-    rounding = max(map(abs, terms)) * context.mpf(10) ** (SPARE_DIGITS - context.dps)
-    return context.zero if abs(total) < rounding else total
+    return context.zero if abs(total) < _rounding(context, max(map(abs, terms))) else total
 
 
 def _truth(context: Any, kind: str, args: list[Any]) -> bool:

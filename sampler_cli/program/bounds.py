@@ -102,7 +102,8 @@ class Bounds:
                 changes = [_change(known[slope], reaches[variable], variable) for variable, slope in slopes.items()]
                 known[node] = _tightened(known[node], changes)
             elif node.op:
-                known[node] = node.op.enclose(*[known[arg] for arg in _operands(node)])
+                rule = (node.whole and node.op.enclose_whole) or node.op.enclose
+                known[node] = rule(*[known[arg] for arg in _operands(node)])
         return [known[root] for root in self._program.roots]
 
 

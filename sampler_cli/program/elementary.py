@@ -39,7 +39,7 @@ def _ufunc(f: np.ufunc, derivative: Callable[[Node], Node], traits: int = 0, **s
 
 
 def _step(f: np.ufunc) -> Op:
-    return Op(f.__name__, f, exactly_rising(f), None, f"{f.__name__}({{0}})", STEPWISE)
+    return Op(f.__name__, f, exactly_rising(f), None, f"{f.__name__}({{0}})", STEPWISE, whole=True)
 
 
 def _of_magnitude(rule: interval.Rule) -> interval.Rule:
@@ -64,18 +64,26 @@ sin: Op = unary("sin", np.sin, interval.wave(np.sin, np.cos), lambda u: cos(u), 
 cos: Op = unary("cos", np.cos, interval.wave(np.cos, lambda u: -np.sin(u)), lambda u: -sin(u), "cos({0})")
 tan: Op = unary("tan", np.tan, interval.tangent, lambda u: 1 + tan(u) ** 2, "tan({0})")
 floor, ceil = _step(np.floor), _step(np.ceil)
-_quotient = Op("quotient", np.floor_divide, interval.quotient, traits=STEPWISE)
+_quotient = Op("quotient", np.floor_divide, interval.quotient, traits=STEPWISE, cost=4, whole=True)
 remainder = Op(
     "mod",
     np.mod,
     interval.remainder,
     lambda node, dx, dy: dx - _quotient(*node.args) * dy,
     traits=STEPWISE,
-    cost=4,
+    cost=8,
     steps=lambda node: _quotient(*node.args),
+    enclose_whole=interval.remainder_whole,
 )
-sign = Op("sign", np.sign, exactly_rising(np.sign), None, "sign({0})")
-absolute = Op("abs", np.abs, interval.absolute, lambda node, du: sign(node.args[0]) * du, "abs({0})")
+sign = Op("sign", np.sign, exactly_rising(np.sign), None, "sign({0})", whole=True)
+absolute = Op(
+    "abs",
+    np.abs,
+    interval.absolute,
+    lambda node, du: sign(node.args[0]) * du,
+    "abs({0})",
+    enclose_whole=interval.absolute,
+)
 
 
 def _log_abs_one_plus(u: Array) -> Any:
@@ -130,7 +138,8 @@ def _extreme(f: np.ufunc, first_wins: Callable[[Node, Node], Node]) -> Op:
     def derivative(node: Node, da: Node, db: Node) -> Node:
         return choose(first_wins(*node.args), da, db)
 
-    return Op(f.__name__, f, exactly_rising(f), derivative, f"{f.__name__}({{0}},{{1}})", STEPWISE)
+    rule = exactly_rising(f)
+    return Op(f.__name__, f, rule, derivative, f"{f.__name__}({{0}},{{1}})", STEPWISE, enclose_whole=rule)
 
 
 maximum = _extreme(np.maximum, lambda a, b: less(b, a))
@@ -143,6 +152,7 @@ WHERE: Op = Op(
     "where({0}!=0.0,{1},{2})",
     STEPWISE,
     steps=lambda node: node.args[0],
+    enclose_whole=interval.where,
 )
 _SIGN_PRODUCT = Op("sign_product", np.multiply, interval.multiply_signs, None, "({0}*{1})")
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import EPS, LARGEST, SMALLEST, Array
+from sampler_cli.arrays import EPS, LARGEST, LARGEST_INTEGER, SMALLEST, Array
 
 # NumPy's vectorised elementary functions are documented to be within 4 units in the last place.
 LIBRARY_ERROR = 4 * EPS
@@ -117,15 +117,41 @@ def divide(a: Interval, b: Interval) -> Interval:
     return unbounded_unless((lo > 0) | (hi < 0) | ((lo == 0) != (hi == 0)), quotient)
 
 
+def _outward_if_large(u: Interval, limit: float = LARGEST_INTEGER) -> Interval:
+    """For whole numbers, on which floats make no error below the limit."""
+    return outward(*u, np.where((u.lo > -limit) & (u.hi < limit), 0.0, 2 * EPS), 0.0)
+
+
+def add_whole(*terms: Interval) -> Interval:
+    return reduce(lambda a, b: _outward_if_large(Interval(a.lo + b.lo, a.hi + b.hi)), terms)
+
+
+def multiply_whole(*factors: Interval) -> Interval:
+    return reduce(lambda a, b: _outward_if_large(multiply_signs(a, b)), factors)
+
+
 def quotient(a: Interval, b: Interval) -> Interval:
-    """floor(a/b)."""
-    return Interval(*map(np.floor, divide(a, b)))
+    """floor(a/b). NumPy finds it from the exact remainder, and then rounds twice."""
+    corners = [np.where(np.isfinite(p) & np.isfinite(p / q), np.floor_divide(p, q), p / q) for p in a for q in b]
+    return unbounded_unless((b.lo > 0) | (b.hi < 0), _outward_if_large(_corners(*corners), LARGEST_INTEGER / 8))
 
 
 def remainder(a: Interval, b: Interval) -> Interval:
     """a - b*floor(a/b), which lies between 0 and b."""
     between = Interval(np.minimum(b.lo, 0.0), np.maximum(b.hi, 0.0))
-    return intersect(add(a, negate(multiply(b, quotient(a, b)))), between)
+    return intersect(outward(*_remainder_in_one_period(a, b), absolute=0.0), between)
+
+
+def remainder_whole(a: Interval, b: Interval) -> Interval:
+    between = _outward_if_large(Interval(np.minimum(b.lo + 1, 0.0), np.maximum(b.hi - 1, 0.0)))
+    return intersect(_outward_if_large(_remainder_in_one_period(a, b)), between)
+
+
+def _remainder_in_one_period(a: Interval, b: Interval) -> Interval:
+    """Within a period it is linear in a and in b. Elsewhere this gives the whole line."""
+    periods = quotient(a, b)
+    is_point = (a.lo == a.hi) & (b.lo == b.hi) & (b.lo != 0)
+    return unbounded_unless((periods.lo == periods.hi) | is_point, _corners(*(np.mod(p, q) for p in a for q in b)))
 
 
 def absolute(u: Interval) -> Interval:

@@ -45,6 +45,8 @@ class Op:
 
     `derivative` takes the node and then the derivative of each argument, and is linear in those. An operation
     without one is a step function. `steps` gives, for any other that can jump, a step function that changes there.
+    `whole` says that its values are whole numbers. `enclose_whole` says that they are if its arguments are, and is the
+    interval rule for that case.
     """
 
     def __init__(
@@ -59,6 +61,8 @@ class Op:
         steps: Callable[[Node], Node] | None = None,
         axis: Callable[..., Axis | None] = common_axis,
         adjoint: Callable[[Node, Node], Node] | None = None,
+        whole: bool = False,
+        enclose_whole: interval.Rule | None = None,
     ) -> None:
         self.name = name
         self.point = point
@@ -70,6 +74,8 @@ class Op:
         self.steps = steps if derivative else lambda node: node
         self.axis = axis  # of the result, given the arguments
         self.adjoint = adjoint  # where `derivative` is not its own transpose, as for a sum over an axis
+        self.whole = whole
+        self.enclose_whole = enclose_whole
 
     def __call__(self, *operands: Node | float) -> Node:
         args = tuple(map(lift, operands))
@@ -82,7 +88,7 @@ class Op:
 class Node:
     """An operation on other nodes, a variable, or a constant. With an axis, it has one value for each place on it."""
 
-    __slots__ = ("__weakref__", "args", "axis", "names", "op", "traits", "value")
+    __slots__ = ("__weakref__", "args", "axis", "names", "op", "traits", "value", "whole")
 
     def __init__(
         self,
@@ -99,6 +105,13 @@ class Node:
         self.axis = axis
         self.names: frozenset[str] = frozenset([name] if name else []).union(*(arg.names for arg in args))
         self.traits: int = reduce(operator.or_, (arg.traits for arg in args), op.traits if op else traits)
+        self.whole: bool  # whether every value is a whole number
+        if op:
+            self.whole = op.whole or (op.enclose_whole is not None and all(arg.whole for arg in args))
+        elif name:
+            self.whole = not traits & CONTINUOUS
+        else:
+            self.whole = bool((np.floor(value) == value).all()) if axis else value.is_integer()
 
     @property
     def is_number(self) -> bool:
@@ -246,11 +259,25 @@ ADD = Op(
     lambda _, *slopes: add(*slopes),
     "+",
     adjoint=lambda _, adjoint: adjoint,
+    enclose_whole=interval.add_whole,
 )
-MULTIPLY = Op("*", lambda *factors: reduce(operator.mul, factors), interval.multiply, _product_derivative, "*")
+MULTIPLY = Op(
+    "*",
+    lambda *factors: reduce(operator.mul, factors),
+    interval.multiply,
+    _product_derivative,
+    "*",
+    enclose_whole=interval.multiply_whole,
+)
 DIVIDE = Op("/", np.divide, interval.divide, lambda q, da, db: (da - q * db) / q.args[1], "({0}/{1})")
 POWER = Op("**", np.power, interval.power, _power_derivative, "({0}**{1})", steps=_power_edge)
 
-less = Op(" < ", lambda a, b: (a < b) * 1.0, interval.less, None, "where({0}<{1},1.0,0.0)", STEPWISE)
-at_most = Op(" <= ", lambda a, b: (a <= b) * 1.0, interval.at_most, None, "where({0}<={1},1.0,0.0)", STEPWISE)
-equal = Op(" == ", lambda a, b: (a == b) * 1.0, interval.equal, None, "where({0}=={1},1.0,0.0)", STEPWISE)
+
+def _test(symbol: str, holds: Callable[..., Any], rule: interval.Rule) -> Op:
+    text = f"where({{0}}{symbol}{{1}},1.0,0.0)"
+    return Op(f" {symbol} ", lambda a, b: holds(a, b) * 1.0, rule, None, text, STEPWISE, whole=True)
+
+
+less = _test("<", operator.lt, interval.less)
+at_most = _test("<=", operator.le, interval.at_most)
+equal = _test("==", operator.eq, interval.equal)

@@ -131,10 +131,11 @@ def _at_integers(density: Density, cells: Cells) -> Cells:
     if on_step.any():  # as opposed to rounding, which leaves the slope finite
         jumps = density.slope_over(cells.point[on_step], cells.point[on_step]).hi == np.inf
         on_step[on_step] = jumps | (cells.point_flags[on_step] & Flag.MAYBE_ZERO != 0)
+    unsettled = np.isnan(values) & (cells.point_high < np.inf)  # out of reach of exact arithmetic: the bounds stand
     values[(cells.point_low == -np.inf) & ~on_step] = -np.inf  # zero within rounding, as is sin(pi*k)
     values[np.isnan(values) | ((values == -np.inf) & (cells.point_high == np.inf))] = np.inf
-    single = cells.b - cells.a == 1
-    undecided = on_step | (single & (values == -np.inf))
+    single = (cells.b - cells.a == 1) & ~unsettled
+    undecided = (on_step & ~unsettled) | (single & (values == -np.inf))
     cells.point_low[undecided] = cells.point_high[undecided] = values[undecided]
     cells.low[single] = cells.high[single] = values[single]
     return cells
