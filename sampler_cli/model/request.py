@@ -14,6 +14,7 @@ from sampler_cli.model.density import Density
 from sampler_cli.model.expression import CONSTANTS, Expression, call
 from sampler_cli.model.model import Model
 from sampler_cli.model.parameters import Parameters, Params, named_values, reject_repeats
+from sampler_cli.model.point_masses import reject_point_masses
 from sampler_cli.model.scope import ROWS, Scope
 
 if TYPE_CHECKING:
@@ -64,7 +65,9 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
     source = log_density if density is None else density
     if not isinstance(source, str):
         raise BadInput('a density is a formula in text, such as "exp(-x**2/2)": bounds are proven from its parts.')
-    return Density(_from_formula(source, density is None, options))
+    made = Density(_from_formula(source, density is None, options))
+    reject_point_masses(made.model)
+    return made
 
 
 def _from_table(options: DensityOptions) -> Model:
