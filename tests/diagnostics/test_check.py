@@ -335,6 +335,12 @@ def test_slow_chains_that_take_turns_are_always_recognised(rng):
         assert find_order(x, np.sort(x)).chain.effective_size < 50
 
 
+def test_a_faint_but_long_memory_is_always_recognised(rng):
+    for _ in range(100):
+        x = 0.95 * rng.normal(size=10_000) + 0.3 * autoregressive(rng, 10_000, 0.99)
+        assert find_order(x, np.sort(x)).chain
+
+
 def test_a_pass_that_would_mean_nothing_is_declined(rng):
     with pytest.raises(Declined, match="correlated"):
         check(autoregressive(rng, 10_000, 0.9999), **NORMAL)

@@ -26,6 +26,7 @@ NEIGHBOUR_Z, ANY_LAG_Z = 3.0, 5.5
 SUSPECT_CORRELATION = 0.3  # at lag 1 this counts however short the series is
 AS_STRONG = 0.95  # of the strongest correlation; at a shorter lag, this much counts whatever chance allows
 RARE = 0.05  # of the draws
+SHORT_BLOCK = 8  # a faint but long memory shows far better in means of so many draws than in single ones
 NEGLIGIBLE_TAU = 1.1  # the tests are conservative by more than this
 # By Bartlett's formula, the squared autocorrelations that noise leaves after a chain has forgotten add up to about
 # those before. A pattern that comes round k times leaves about k times as much.
@@ -184,11 +185,20 @@ def _is_correlated(pieces: Array) -> bool:
 
 
 def _typical_tau(score: Array) -> float:
+    """That of the median piece, or 1 if it shows no correlation."""
     pieces = _pieces(score)
-    if not _is_correlated(pieces):
+    scales = [pieces]
+    if pieces.shape[1] >= 2 * SHORTEST_PIECE:
+        scales.append(_block_means(pieces, SHORT_BLOCK))
+    if not any(map(_is_correlated, scales)):
         return 1.0
     taus = [_memory(piece, LONGEST_SERIES // PIECES).tau if _varies(piece) else len(piece) for piece in pieces]
     return float(np.median(taus))
+
+
+def _block_means(series: Array, block: int) -> Array:
+    whole = series[..., : series.shape[-1] // block * block]
+    return np.asarray(whole.reshape(*series.shape[:-1], -1, block).mean(axis=-1))
 
 
 def _tau_between_pieces(score: Array) -> float:
@@ -199,7 +209,7 @@ def _tau_between_pieces(score: Array) -> float:
 def _memory(score: Array, longest: int = LONGEST_SERIES) -> _Memory:
     """By Geyer's initial positive sequence: it lasts while sums of neighbouring autocovariances are positive."""
     block = -(-len(score) // longest)
-    covariance = _autocovariance(score[: len(score) // block * block].reshape(-1, block).mean(axis=1))
+    covariance = _autocovariance(_block_means(score, block))
     pairs = covariance[:-1:2] + covariance[1::2]
     within, after = np.split(covariance, [max(2 * int(np.argmax(np.r_[pairs, 0.0] <= 0)), 1)])
     tau = block * (2 * within.sum() - covariance[0]) / score.var(dtype=np.float64)
