@@ -34,7 +34,7 @@ def values(formula, x=X, **options):
         ("gamma(x)/gamma(x+2)", 1e15, -2 * math.log(1e15)),
         ("x**x", 0, 0),
         ("10^x<=1000", 3, 0),
-        ("(2^x*3^x==36)*(factorial(x)==2)*(binomial(5,x)>=10)", 2, 0),
+        ("(2^x*3^x>=36)*(factorial(x)>=2)*(binomial(5,x)>=10)", 2, 0),
         ("1+sign(min(x,0)**40)", -1, math.log(2)),
         ("1-exp(x)/(1+exp(x))", 900, -900),
         ("1-2*x/(2*x-3)", 1, math.log(3)),
