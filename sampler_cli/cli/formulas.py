@@ -25,5 +25,7 @@ def formulas() -> None:
         ("arm == 'new'", "a test on a text column of --data"),
         ("sum(...) prod(...)", "over the rows of --data, or the elements of an indexed variable"),
         ("mean(y) sd(y)", "of a column of --data"),
+        ("log=TRUE", "for a density, such as dnorm: its logarithm"),
+        ("lower.tail= log.p=", "for a CDF or a quantile function, such as pnorm or qnorm: as in R"),
     ]
     click.echo(aligned([*notation, *((function.signature, function.description or " ") for function in TABLE)]))

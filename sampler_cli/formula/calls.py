@@ -93,16 +93,3 @@ def _misfit(cursor: Cursor, name: Token, function: Function, count: int, named: 
     if comma and not named and count > len(function.listed):
         message += f" Is {comma[0]} two arguments, or a decimal comma? For the number, write {comma[1]}.{comma[2]}."
     return cursor.error(whole_call, message)
-
-
-def unknown_function(name: str) -> str:
-    from difflib import get_close_matches
-
-    if name.lower() == "sinc":
-        return "'sinc' is ambiguous. Did you mean sin(x)/x or sin(pi*x)/(pi*x)?"
-    if name.lower().startswith("bessel") and table.lookup(f"{name[6:]}v"):
-        return f"the order of {name}'s arguments differs between languages. Write {name[6:].lower()}v(order, x)."
-    glued = [f"{name[:i]}*{name[i:]}" for i in (1, 2) if len(name) > i + 2 and table.lookup(name[i:])]
-    if close := glued or get_close_matches(name.lower(), table.NAMES, 1):
-        return f"unknown function '{name}'. Did you mean '{close[0]}'?"
-    return f"unknown function '{name}'. For a product, write {name}*(...); `sampler formulas` lists the functions."

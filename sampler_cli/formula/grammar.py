@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sampler_cli.formula.calls import matched_call, unknown_function
+from sampler_cli.formula.calls import matched_call
 from sampler_cli.formula.cursor import CLOSERS, Cursor
 from sampler_cli.formula.syntax import (
     AND,
@@ -17,6 +17,7 @@ from sampler_cli.formula.syntax import (
     Syntax,
 )
 from sampler_cli.formula.tokens import Token
+from sampler_cli.formula.unknown import unknown_function
 from sampler_cli.functions import table
 from sampler_cli.functions.function import Function
 
@@ -183,7 +184,7 @@ class Parser(Cursor):
         """The number of tokens in the exponent of sin^2(x) or sin²(x) at token i; else 0."""
         kinds = [token.kind for token in self.tokens[i + 1 : i + 6]]
         name = self.tokens[i].text
-        if table.lookup(name) and name not in self.declared and name.lower() not in _STATISTICS:
+        if table.takes_one(name) and name not in self.declared and name.lower() not in _STATISTICS:
             for pattern in (["**", "number", "("], ["superscript", "(", "number", ")", "("]):
                 if kinds[: len(pattern)] == pattern:
                     return len(pattern) - 1
@@ -205,7 +206,8 @@ class Parser(Cursor):
             exponent = self.atom()
             return self.node("**", token.start, self.call(token, function), exponent)
         if self.next.kind not in ("(", "["):
-            if function and name not in self.declared and name.lower() not in _ALSO_VALUES and self.at_operand():
+            could_be_call = table.takes_one(name) and name.lower() not in _ALSO_VALUES
+            if could_be_call and name not in self.declared and self.at_operand():
                 raise self.error(token, f"the argument of {name} needs parentheses: write {name}(...).")
             return self.node("name", token.start, text=name)
         if function and is_value and len(function.parameters) == 1:
@@ -217,7 +219,7 @@ class Parser(Cursor):
         if function and not (is_value and not self.has_comma()):
             return self.call(token, function)
         if not is_value:
-            raise self.error(token, unknown_function(name))
+            raise self.error(token, unknown_function(name, self.declared | self.bare))
         return self.node("name", token.start, text=name)
 
     def may_hold_column(self) -> bool:

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
-from sampler_cli.program import special, tree
+from sampler_cli.program import inverses, special, tree
 from sampler_cli.program.elementary import every
 from sampler_cli.program.tree import ONE, Op, at_most
+from sampler_cli.program.voigt import log_reduced_voigt
 
 
 def simple(f: Op, signs: str = "any", domain: tuple[float, float] = (-math.inf, math.inf)) -> Callable[[Form], Form]:
@@ -75,21 +78,82 @@ def factorial(u: Form) -> Form:
     return gamma(forms.plain(u.value + 1, every(u.real, tree.less(-1.0, u.value)), ONE))
 
 
-def binomial(n: Form, k: Form) -> Form:
-    if n.value.is_number and is_whole(k.value) and not (n.value.value >= 0 and is_whole(n.value)):
-        return _alternating_binomial(n, k)
+def _gamma_ratio(n: Form, k: Form) -> Form:
+    """gamma(n + 1)/(gamma(k + 1) gamma(n - k + 1)), whatever the signs."""
+    top, *bottom = (gamma(forms.plain(u + 1)) for u in (n.value, k.value, n.value - k.value))
+    ratio = forms.multiply([top], bottom)
+    return ratio._replace(real=every(ratio.real, n.real, k.real))
+
+
+def _ways(n: Form, k: Form) -> Form:
+    """n!/(k! (n - k)!) where those have values, and 0 elsewhere."""
     rest = forms.add([n, forms.negate(k)])
-    if n.value.is_number and not n.value.value.is_integer():
-        top, *bottom = (gamma(forms.plain(u.value + 1, u.real)) for u in (n, k, rest))
-        return forms.multiply([top], bottom)
-    if n.value.is_number and n.value.value < 0:
-        raise BadInput("binomial(n, k) with a negative whole n needs --discrete, and a whole k.")
     inside = every(tree.less(-1.0, k.value), tree.less(-1.0, rest.value))
     ways = forms.multiply([factorial(n)], [factorial(k), factorial(rest)])
     return forms.where(forms.indicator(inside, every(n.real, k.real)), ways, forms.number(0.0))
 
 
-def _alternating_binomial(n: Form, k: Form) -> Form:
-    """For a whole k, as (-1)**k gamma(k - n)/(gamma(-n) k!), which has no poles as k grows."""
+def choose(n: Form, k: Form) -> Form:
+    """n (n - 1) ... (n - k + 1)/k!, for any n."""
+    if not is_whole(k.value):
+        raise BadInput("k must be a whole number: R would round it. For any k, write binomial(n, k).")
+    is_natural = every(ONE if is_whole(n.value) else tree.equal(op.floor(n.value), n.value), at_most(0.0, n.sign))
+    if is_natural is ONE:
+        return _ways(n, k)
     alternation = forms.power(forms.number(-1.0), k, whole=True)
-    return forms.multiply([alternation, gamma(forms.plain(k.value - n.value))], [gamma(forms.negate(n)), factorial(k)])
+    # gamma(k - n)/gamma(-n) has no poles as k grows.
+    above, below = gamma(forms.plain(k.value - n.value)), gamma(forms.negate(n))
+    reflected = forms.multiply([alternation, above], [below, factorial(k)])
+    is_ordinary = op.maximum(is_natural, tree.less(op.minimum(k.value, k.value - 1 - n.value), 0.0))
+    return forms.where(forms.indicator(is_ordinary, every(n.real, k.real)), _ways(n, k), reflected)
+
+
+def binomial(n: Form, k: Form) -> Form:
+    if is_whole(n.value) and n.value.names:  # a count, so that binomial(k - 1, 2) is 0 below k = 3
+        return _ways(n, k)
+    if is_whole(k.value):
+        return choose(n, k)
+    if not n.value.names and not is_whole(n.value):
+        return _gamma_ratio(n, k)
+    if not n.value.names and np.any(n.value.value < 0):
+        raise BadInput("binomial(n, k) with a negative whole n needs --discrete, and a whole k.")
+    return _ways(n, k)
+
+
+def binom(n: Form, k: Form) -> Form:
+    return binomial(n, k) if is_whole(k.value) else _gamma_ratio(n, k)
+
+
+def lacks_values(*args: Form) -> bool:
+    return any(arg.real is not ONE for arg in args)
+
+
+def larger_of_known(a: Form, b: Form) -> Form:
+    """C's fmax, which passes over an argument that has no value."""
+    a_known, b_known = (forms.indicator(tree.less(0.0, u.real), ONE) for u in (a, b))
+    return forms.where(a_known, forms.where(b_known, forms.larger(a, b), a), b)
+
+
+def arctan2(y: Form, x: Form) -> Form:
+    angle = inverses.arctan2(y.value, x.value)
+    return forms.plain(angle, every(y.real, x.real), ONE if y.sign is ONE else None)._replace(steep=False)
+
+
+def box_cox(x: Form, power: Form) -> Form:
+    value = inverses.box_cox(x.log, power.value)
+    return forms.plain(value, every(forms.non_negative(x), power.real))._replace(steep=False)
+
+
+def inverse_box_cox(y: Form, power: Form) -> Form:
+    real = every(y.real, power.real, at_most(-1.0, power.value * y.value))
+    return forms.from_log(ONE, inverses.log_inverse_box_cox(y.value, power.value), real)
+
+
+def may_be_zero(_: Form, power: Form) -> bool:
+    """Whether the formula of a Box-Cox transform could divide by its power of 0."""
+    return bool(power.value.names) or not np.all(power.value.value)
+
+
+def voigt(x: Form, sigma: Form, gamma: Form) -> Form:
+    log = log_reduced_voigt(x.magnitude / sigma.value, gamma.value / sigma.value) + gamma.log - 2 * sigma.log
+    return forms.from_log(ONE, log, every(x.real, sigma.real, gamma.real))

@@ -6,15 +6,15 @@ With large ones those lose their digits, and the saddle-point form takes over.
 
 import numpy as np
 
+from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.conditions import whole
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.logistic import chance_of, complement
 from sampler_cli.program import elementary as op
-from sampler_cli.program import tree
 from sampler_cli.program.special import log_gamma
 from sampler_cli.program.stirling import deviance, stirling_rest
-from sampler_cli.program.tree import MINUS_INFINITY, ONE, ZERO, Node, at_most
+from sampler_cli.program.tree import MINUS_INFINITY, ONE, ZERO, Node, at_most, less
 
 # log k! is rounded by about 1e-10 here.
 LARGE_COUNT = 1e5
@@ -27,8 +27,8 @@ def _is_small(count: Node) -> bool:
 def _log_power(base: Form, count: Node) -> Node:
     """log(base**count), where 0**0 is 1."""
     if base.log.names:
-        return op.times_log(count, base.log) if count.names or not np.all(count.value) else count * base.log
-    is_positive = tree.less(MINUS_INFINITY, base.log)
+        return op.times_log(count, base.log) if count.names or count.axis else count * base.log
+    is_positive = less(MINUS_INFINITY, base.log)
     of_zero = op.choose(at_most(count, 0.0), ZERO, MINUS_INFINITY)
     return op.choose(is_positive, count * op.choose(is_positive, base.log, ZERO), of_zero)
 
@@ -96,19 +96,10 @@ def geometric(k: Form, prob: Form) -> Form:
     return _masked(_is_count(k), prob.log + _log_power(complement(prob), _count(k)), k, prob)
 
 
-def _negative_binomial(k: Form, size: Form, p: Form, q: Form) -> Form:
-    hits, misses = _count(size), _count(k)
-    log = _log_binomial_term(hits, misses, hits + misses, p, q) - op.log_abs_one_plus(misses / hits)
-    return _masked(_is_count(k), log, k, size, p)
-
-
 def negative_binomial(k: Form, size: Form, prob: Form) -> Form:
-    return _negative_binomial(k, size, prob, complement(prob))
-
-
-def negative_binomial_by_mean(k: Form, size: Form, mean: Form) -> Form:
-    log_odds = size.log - mean.log
-    return _negative_binomial(k, size, forms.sigmoid(log_odds)._replace(real=mean.real), forms.sigmoid(-log_odds))
+    hits, misses = _count(size), _count(k)
+    log = _log_binomial_term(hits, misses, hits + misses, prob, complement(prob))
+    return _masked(_is_count(k), log - op.log_abs_one_plus(misses / hits), k, size, prob)
 
 
 def hypergeometric(k: Form, white: Form, black: Form, drawn: Form) -> Form:
@@ -121,23 +112,37 @@ def hypergeometric(k: Form, white: Form, black: Form, drawn: Form) -> Form:
     log = -_stirling_rests(_count(drawn), left, balls)
     for (hits, misses), trials in ((counts[:2], white), (counts[2:], black)):
         log += _log_binomial_term(_count(hits), _count(misses), _count(trials), p, q)
+    enough = at_most(drawn.value, balls)
+    if not enough.names and enough is not ONE:
+        raise BadInput("it needs k <= m + n.")
     return _masked(_is_count(*counts), log, k, white, black, drawn)
 
 
-def has_large_shapes(_: Form, *parameters: Form) -> bool:
-    """Whether each is a constant of at least 1, and one is large. Otherwise the plain formula is the better."""
-    if any(shape.value.names or np.any(shape.value.value < 1) for shape in parameters):
+def are_large(*shapes: Form) -> bool:
+    """Whether each is a constant of at least 2, and one is large. Otherwise a density's plain formula is the better."""
+    if any(shape.value.names or np.any(shape.value.value < 2) for shape in shapes):
         return False
-    return not all(_is_small(shape.value) for shape in parameters)
+    return not all(_is_small(shape.value) for shape in shapes)
 
 
 def gamma_density(x: Form, shape: Form, rate: Form) -> Form:
-    mean = forms.multiply([x, rate])
-    log = _log_poisson_term(shape.value - 1, mean) + rate.log
-    return _masked(at_most(0.0, x.sign), log, x, shape, rate)
+    log = _log_poisson_term(shape.value - 1, forms.multiply([x, rate])) + rate.log
+    return _masked(less(0.0, x.sign), log, x, shape, rate)
+
+
+def inverse_gamma_density(x: Form, shape: Form, scale: Form) -> Form:
+    log = _log_poisson_term(shape.value + 1, forms.multiply([scale], [x]))
+    return _masked(less(0.0, x.sign), log + shape.log + op.log_abs_one_plus(shape.value) - scale.log, x, shape, scale)
 
 
 def beta_density(x: Form, a: Form, b: Form) -> Form:
     y, trials = complement(x), a.value + b.value - 2
     log = _log_binomial_term(a.value - 1, b.value - 1, trials, x, y) + op.log_abs_one_plus(trials)
-    return _masked(op.every(at_most(0.0, x.sign), at_most(0.0, y.sign)), log, x, a, b)
+    return _masked(op.every(less(0.0, x.sign), less(0.0, y.sign)), log, x, a, b)
+
+
+def f_density(x: Form, df1: Form, df2: Form) -> Form:
+    """That of the beta variate whose odds are df1 x/df2, times its derivative."""
+    hits, misses, odds = df1.value / 2 - 1, df2.value / 2 + 1, x.log + (df1.log - df2.log)
+    log = _log_binomial_term(hits, misses, hits + misses, forms.sigmoid(odds), forms.sigmoid(-odds))
+    return _masked(at_most(0.0, x.sign), log + op.log_abs(df1.value * misses / (df1.value + df2.value)), x, df1, df2)

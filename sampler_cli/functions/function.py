@@ -10,6 +10,8 @@ SWITCHES = {"": (), "density": ("log",), "cdf": ("lower.tail", "log.p"), "quanti
 # The parameter through which a formula or a builder gets lower.tail, as 1 or 0.
 LOWER = "lower"
 
+_MEANINGS = {"cdf": "its CDF", "quantile": "its quantile function"}
+
 
 class Function(NamedTuple):
     """Rows that share a name differ in their last parameter, and a call takes the first of them that it fits."""
@@ -22,6 +24,7 @@ class Function(NamedTuple):
     needs: str = ""  # what its arguments must satisfy, such as "rate > 0, 0 <= p <= 1"
     role: str = ""  # a key of SWITCHES
     only_if: Callable[..., bool] | None = None  # for other arguments than these, the formula serves as the rule
+    source: str = ""  # the package whose arguments it follows, where that is not evident
     variant: bool = False  # an earlier row has the same name
 
     @property
@@ -39,9 +42,10 @@ class Function(NamedTuple):
 
     @property
     def description(self) -> str:
-        meaning = self.meaning or self.definition
+        meaning = self.meaning or _MEANINGS.get(self.role, self.definition)
+        source = f"as in {self.source}" if self.source else ""
         also = f"also {', '.join(self.aliases.split())}" if self.aliases else ""
-        return "; ".join(filter(None, [meaning, also]))
+        return "; ".join(filter(None, [meaning, source, also]))
 
     @property
     def _items(self) -> list[str]:

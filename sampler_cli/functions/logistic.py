@@ -6,13 +6,21 @@ from sampler_cli.program import elementary as op
 from sampler_cli.program import tree
 from sampler_cli.program.tree import ONE, Node
 
+# Below this, 1 - p loses three digits at most.
+NEAR_ONE = 0.999
+
 
 def expit(u: Form) -> Form:
     return forms.sigmoid(u.value)._replace(real=u.real)
 
 
 def complement(p: Form) -> Form:
-    return forms.add([forms.number(1.0), forms.negate(p)])
+    """1 - p. Near 1, the logarithm of p may have digits that its value has lost."""
+    rest = forms.add([forms.number(1.0), forms.negate(p)])
+    if not p.value.names:
+        near_one = forms.indicator(tree.less(NEAR_ONE, p.value), ONE)
+        return forms.where(near_one, forms.plain(-op.expm1(p.log), p.real), rest)
+    return forms.from_log(rest.sign, rest.log, rest.real) if p.steep and rest.value.op is tree.ADD else rest
 
 
 def log_odds(p: Form) -> Node:

@@ -22,11 +22,14 @@ SPARE_DIGITS = 15
 AGREEMENT = 1e-18
 # A larger argument or exponent would keep mpmath busy for ever.
 LARGEST_ARGUMENT = 1e300
+# The same, for the series of the incomplete gamma and beta functions.
+LARGEST_SHAPE = 1e4
 
-_SAME_NAME = "exp expm1 log log10 sin cos tan sinh cosh tanh gamma factorial binomial erf erfc sign"
+_SAME_NAME = "exp expm1 log log10 sin cos tan sinh cosh tanh gamma factorial binomial erf erfc erfinv sign"
 _FUNCTIONS = {name: name for name in _SAME_NAME.split()}
 _FUNCTIONS |= {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 _FUNCTIONS |= {"abs": "fabs", "lgamma": "loggamma", "iv": "besseli", "kv": "besselk", "jv": "besselj"}
+_FUNCTIONS |= {"choose": "binomial", "binom": "binomial", "arctan2": "atan2"}
 
 # A value of these that is only the rounding of its argument is zero, as for sin(pi).
 _WITH_ZEROS = ("sin", "cos", "tan", "log", "log10")
@@ -34,6 +37,23 @@ _WITH_ZEROS = ("sin", "cos", "tan", "log", "log10")
 
 class _Unsupported(Exception):
     pass
+
+
+def _gamma_tail(context: Any, q: Any, shape: Any, rate: Any, lower: Any) -> Any:
+    x = max(q * rate, 0)
+    return context.gammainc(shape, *((0, x) if lower else (x, context.inf)), regularized=True)
+
+
+def _beta_tail(context: Any, q: Any, a: Any, b: Any, lower: Any) -> Any:
+    x = min(max(q, 0), 1)
+    return context.betainc(*((a, b, 0, x) if lower else (b, a, 0, 1 - x)), regularized=True)
+
+
+def _f_tail(context: Any, q: Any, df1: Any, df2: Any, lower: Any) -> Any:
+    return _beta_tail(context, df2 / (df2 + df1 * max(q, 0)), df2 / 2, df1 / 2, not lower)
+
+
+_TAILS = {"pgamma": _gamma_tail, "pbeta": _beta_tail, "pf": _f_tail}
 
 
 def precise_form(constant: Expression) -> Form | None:
@@ -114,6 +134,8 @@ def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[st
         value = getattr(context, _FUNCTIONS[part.text])(*args)
         is_zero = part.text in _WITH_ZEROS and abs(value) < _rounding(context, 1 if "log" in part.text else args[0])
         return context.zero if is_zero else value
+    if kind == "call" and part.text in _TAILS and max(args) < LARGEST_SHAPE:
+        return _TAILS[part.text](context, *args)
     if definition := expanded(part):
         return _value(context, definition, variables)
     raise _Unsupported

@@ -126,7 +126,7 @@ erfc = unary(
     lambda u: -_erf_slope(u),
     traits=STEEP,
 )
-_log_normal_cdf_slope = Op(
+log_normal_cdf_slope = Op(
     "log_normal_cdf_slope",
     _inverse_mills_ratio,
     monotone(_inverse_mills_ratio, falling=True, image=NON_NEGATIVE, relative=ERFC_ERROR, absolute=1e-300),
@@ -145,7 +145,7 @@ def _log_erf(u: Array) -> Any:
     return np.where(u < 1, near_zero, np.log1p(-_erfc(u)))
 
 
-log_normal_cdf = unary("log_normal_cdf", _log_ndtr, _enclose_log_normal_cdf, _log_normal_cdf_slope, cost=3)
+log_normal_cdf = unary("log_normal_cdf", _log_ndtr, _enclose_log_normal_cdf, log_normal_cdf_slope, cost=3)
 # For u >= 0. It keeps the digits of 1 - erf(u), so that a difference of two error functions does too.
 log_erf = unary(
     "log_erf",

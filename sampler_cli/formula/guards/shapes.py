@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sampler_cli.formula.syntax import Syntax, show
 
 # Calls that are factors of densities, and seldom stand in an exponent or under a root.
-_COUNTING = ("factorial", "gamma", "beta", "binomial")
+_COUNTING = ("factorial", "gamma", "beta", "binomial", "choose", "comb", "binom")
 
 
 def is_open(node: Syntax) -> bool:

@@ -66,7 +66,7 @@ def _is_worked_out(part: Expression) -> bool:
 
 def _name(call: Expression) -> str:
     function = table.lookup(call.text)
-    return function.name if function else ""
+    return function.key if function else ""
 
 
 def _opened(part: Expression) -> Expression | None:
