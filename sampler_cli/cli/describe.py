@@ -14,9 +14,12 @@ from sampler_cli.words import LISTED, exp_text, number_text
 if TYPE_CHECKING:
     from sampler_cli.survey.description import Description
     from sampler_cli.survey.distribution import Distribution
+    from sampler_cli.survey.moments import Moment
 
 SKETCH_WIDTH, SKETCH_HEIGHT = 64, 4
-MOST_DIGITS = 10
+MOST_DIGITS, FLOAT_DIGITS = 10, 17
+# A quantile that is less certain than this, relative to its size or the spread, is shown as a range.
+ROUGH_QUANTILE = 0.1
 _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ...::::#"
 
 
@@ -51,29 +54,61 @@ def describe(**options: Any) -> None:
 
 
 def _text(found: "Description") -> str:
-    survey, error = found.distribution.survey, found.normalizer_error
-    digits = int(min(MOST_DIGITS, max(2, -math.log10(error))))
+    distribution, error = found.distribution, found.normalizer_error
     # Far from zero, a position needs more digits before it shows the spread.
-    quartiles = found.distribution.ppf([0.25, 0.75])
-    offset = abs(quartiles[0]) / (quartiles[1] - quartiles[0]) if quartiles[1] > quartiles[0] else 0.0
-    places = min(17, digits + int(math.log10(1 + offset)))
+    lower, upper = map(float, distribution.ppf([0.25, 0.75]))
+    places = _most_digits(lower / (upper - lower) if upper > lower else 0.0)
     modes = ", ".join(number_text(x, places) for x in found.modes[: 2 * LISTED])
     if len(found.modes) > 2 * LISTED:
         modes += f", ... ({len(found.modes)} in all)"
-    rough_moments = found.moment_error > max(1e-9, 2 * error)
+    constant = exp_text(found.log_normalizer, min(MOST_DIGITS, int(-math.log10(error))))
+    rough_moments = found.moment_error > max(1e-9, 10 * error)
     lines = [
-        *density_lines(survey),
-        ("C", f"{exp_text(found.log_normalizer, digits)} (relative error {number_text(error, 1)})"),
-        ("log C", number_text(found.log_normalizer, min(17, digits + int(math.log10(1 + abs(found.log_normalizer)))))),
+        *density_lines(distribution.survey),
+        ("C", f"{constant} (relative error {number_text(error, 1)})"),
+        ("log C", _known_text(found.log_normalizer, error, _most_digits(found.log_normalizer))),
         ("modes" if len(found.modes) > 1 else "mode", modes or "none: the top is flat"),
-        ("mean", "does not exist" if found.mean is None else number_text(found.mean, places)),
-        ("sd", "does not exist" if found.sd is None else number_text(found.sd, digits)),
+        ("mean", _moment_text(distribution.mean, places)),
+        ("sd", _moment_text(distribution.sd, MOST_DIGITS)),
         ("moments", f"relative error {number_text(found.moment_error, 1)}" if rough_moments else ""),
-        *((f"{100 * q['p']:.10g}%", number_text(q["x"], places)) for q in found.quantiles),
+        *((f"{100 * q['p']:.10g}%", _quantile_text(distribution, q["p"], q["x"], places)) for q in found.quantiles),
         ("quantiles", f"within {number_text(found.quantile_error, 1)} in probability"),
-        bounds_line(survey),
+        bounds_line(distribution.survey),
     ]
-    return f"{aligned(lines)}\n\n{_sketch(found.distribution)}\n"
+    return f"{aligned(lines)}\n\n{_sketch(distribution)}\n"
+
+
+def _most_digits(size: float) -> int:
+    return min(FLOAT_DIGITS, MOST_DIGITS + int(math.log10(1 + abs(size))))
+
+
+def _known_text(value: float, error: float, most_digits: int) -> str:
+    """Down to the last decimal place that is larger than the error."""
+    if not error:
+        return number_text(value, most_digits)
+    if abs(value) <= error:
+        return "0"
+    digits = math.floor(math.log10(abs(value))) - math.ceil(math.log10(error)) + 1
+    return number_text(value, max(1, min(most_digits, digits)))
+
+
+def _moment_text(moment: "Moment", most_digits: int) -> str:
+    if moment.value is None:
+        return "undecided" if moment.undecided else "does not exist"
+    return _known_text(moment.value, moment.error, most_digits)
+
+
+def _quantile_text(distribution: "Distribution", p: float, x: float, most_digits: int) -> str:
+    if p in (0, 1):
+        return number_text(x, most_digits)
+    error = distribution.error
+    lo, hi = map(float, distribution.ppf([max(0.0, p - error), min(1.0, p + error)]))
+    doubt = max(x - lo, hi - x)
+    if distribution.density.variable.discrete and distribution.cdf(x) - p <= error < distribution.pdf(x):
+        doubt = 0.0  # the CDF reaches p exactly, as at the median of a die
+    if doubt > max(abs(x), float(distribution.ppf(0.75) - distribution.ppf(0.25))) * ROUGH_QUANTILE:
+        return f"between {number_text(lo, 3)} and {number_text(hi, 3)}"
+    return _known_text(x, doubt, FLOAT_DIGITS - 2 if distribution.density.variable.discrete else most_digits)
 
 
 def _sketch(distribution: "Distribution") -> str:

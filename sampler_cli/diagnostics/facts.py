@@ -10,14 +10,23 @@ if TYPE_CHECKING:
 
 # A share of the mass below this is worded as nothing: a 53-bit uniform could never reach it.
 UNREACHABLE = 1e-20
+# A share next to a pole that would show in a large sample, as repeats of one float.
+NOTICEABLE = 1e-7
 
 
 def density_lines(survey: "Survey") -> list[tuple[str, str]]:
     density = survey.density
-    return [
+    lines = [
         ("density", shortened(density.text)),
         ("support", support_text(survey.name, survey.support, density.variable.discrete)),
     ]
+    strong = {x: share for x, share in survey.at_poles.items() if share >= NOTICEABLE}
+    if strong:
+        places = ", ".join(density.place([x]) for x in list(strong)[:LISTED])
+        places += ", and more" if len(strong) > LISTED else ""
+        share = share_text(math.fsum(strong.values()))
+        lines.append(("poles", f"{share} of the mass is within one float of {places}, and goes to the nearest"))
+    return lines
 
 
 def bounds_line(survey: "Survey") -> tuple[str, str]:
@@ -41,5 +50,6 @@ def survey_record(survey: "Survey") -> dict[str, Any]:
         "cells": len(survey.cells.a),
         "gap": survey.gap,
         "rounding": survey.rounding,
+        "at_poles": math.fsum(survey.at_poles.values()),
         "estimated": [estimate._asdict() for estimate in survey.estimates],
     }

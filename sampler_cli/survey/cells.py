@@ -150,10 +150,15 @@ def split(density: Density, cells: Cells, pieces: Array) -> tuple[Cells, Array]:
     a = _between(cells.a[parent], cells.b[parent], position / pieces[parent], density.variable.discrete)
     b = np.append(a[1:], 0.0)
     b[stops - 1] = cells.b[chosen]
-    return replace(density, cells, parent[a < b], a[a < b], b[a < b])
+    return _replace(density, cells, parent[a < b], a[a < b], b[a < b])
 
 
-def replace(density: Density, cells: Cells, parent: Array, a: Array, b: Array) -> tuple[Cells, Array]:
+def cut_at(density: Density, cells: Cells, points: Array) -> Cells:
+    a = np.union1d(cells.a, points[(cells.a[0] < points) & (points < cells.b[-1])])
+    return _replace(density, cells, np.searchsorted(cells.a, a, side="right") - 1, a, np.append(a[1:], cells.b[-1]))[0]
+
+
+def _replace(density: Density, cells: Cells, parent: Array, a: Array, b: Array) -> tuple[Cells, Array]:
     """Put the cells [a, b] in the place of their parents, which they cover in order."""
     new = bounded(density, a, b)
     probed = cells.flags[parent] & PROBED

@@ -7,10 +7,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from sampler_cli.errors import BadInput
+from sampler_cli.errors import BadInput, Declined
 from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.survey.distribution import Distribution
+from sampler_cli.survey.moments import MOST_ERROR
 from sampler_cli.survey.survey import Estimate
+from sampler_cli.words import number_text
 
 USUAL_QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 # The logarithms of the smallest and largest floats that keep all their digits.
@@ -26,8 +28,9 @@ class Description:
     normalizer_error: float  # relative
     support: list[tuple[float, float]]
     modes: list[float]
-    mean: float | None  # None where it does not exist
+    mean: float | None  # None where it does not exist, or is undecided
     sd: float | None
+    undecided: list[str]  # the keys whose None does not mean that they do not exist
     moment_error: float  # relative
     quantiles: list[dict[str, float]]  # each {"p": ..., "x": ...}
     quantile_error: float  # in probability
@@ -49,7 +52,13 @@ def describe(
         if not 0 <= p <= 1:
             raise BadInput(f"a quantile is asked for by a probability from 0 to 1, such as 0.95, not {p:g}.")
     distribution = Distribution(make_density(density, **options))
-    log_c, (mean, sd) = distribution.log_normalizer, distribution.moments
+    if not distribution.normalizer_error <= MOST_ERROR:
+        raise Declined(
+            f"rounding or endless oscillation leaves C uncertain by {number_text(distribution.normalizer_error, 1)} "
+            f"of itself, and more than {MOST_ERROR:g} is not given.\nTry a narrower --domain."
+        )
+    log_c = distribution.log_normalizer
+    moments = {"mean": distribution.mean, "sd": distribution.sd}
     # The median of a symmetric density is 0, not 1e-16.
     at_zero = np.isclose(distribution.cdf(0.0), quantiles, rtol=1e-14, atol=0) & (distribution.pdf(0.0) > 0)
     points = np.where(at_zero & (np.array(quantiles) % 1 > 0), 0.0, distribution.ppf(quantiles))
@@ -61,11 +70,12 @@ def describe(
         normalizer_error=distribution.normalizer_error,
         support=distribution.support,
         modes=distribution.modes,
-        mean=mean,
-        sd=sd,
-        moment_error=distribution.moment_error,
+        mean=distribution.mean.value,
+        sd=distribution.sd.value,
+        undecided=[key for key, moment in moments.items() if moment.undecided],
+        moment_error=max(distribution.normalizer_error, *(moment.relative_error for moment in moments.values())),
         quantiles=[{"p": p, "x": float(x)} for p, x in zip(quantiles, points, strict=True)],
-        quantile_error=distribution.error + distribution.grain,
+        quantile_error=distribution.quantile_error(points),
         estimated=distribution.survey.estimates,
         distribution=distribution,
     )

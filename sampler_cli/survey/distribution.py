@@ -14,18 +14,22 @@ from numpy.polynomial import legendre
 
 from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.model import Density
+from sampler_cli.survey.laws import Law
+from sampler_cli.survey.limits import sharpened
 from sampler_cli.survey.modes import find_modes
-from sampler_cli.survey.panels import MOST_ENUMERATED, ORDER, TO_LEGENDRE, finite_moments, integrate
+from sampler_cli.survey.moments import Moment, Moments
+from sampler_cli.survey.panels import MOST_ENUMERATED, ORDER, TO_LEGENDRE, integrate
 from sampler_cli.survey.support import Stretch, find_support
 from sampler_cli.survey.survey import Survey
-from sampler_cli.survey.zones import FLOATS_IN_POLE
-from sampler_cli.words import simplest_between
+from sampler_cli.survey.zones import FLOATS_IN_POLE, sharpen
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 # A panel whose polynomial is this far from converged holds next to no mass, and is taken as flat.
 UNRESOLVED = 1e-3
+# A power law is good enough for integrals, unless it may misplace this share of the mass.
+WORTH_A_SERIES = 1e-14
 # Newton's method needs about four steps; where it strays, bisection needs up to this many.
 MOST_STEPS = 60
 # Newton's method doubles its digits, so after a step this small the rest is rounding.
@@ -39,36 +43,47 @@ _TO_INTEGRAL = np.array(
 
 
 class Distribution:
+    @np.errstate(all="ignore")
     def __init__(self, density: Density, survey: Survey | None = None) -> None:
-        self.density, self.survey = density, survey or Survey(density)
-        self._panels = panels = integrate(self.survey)
+        self.density = density
+        self.survey = survey = survey or Survey(density)
+        zones = sharpen(density, survey.zones, survey.log_upper + math.log(WORTH_A_SERIES))
+        self._laws = [law for law, _ in zones]
+        self._panels = panels = integrate(survey, zones)
         self._a, self._b = panels.cells.a, panels.cells.b
-        with np.errstate(all="ignore"):
-            top = np.nan_to_num(panels.logs.max(axis=1))
-            series = self._summable(np.exp(panels.logs - top[:, None]))
-            log_mass = np.log(np.maximum(series[:, 0], 0.0)) + top + panels.cells.log_width
-            beyond = self.survey.beyond_floats
-            self.log_normalizer = log_sum(np.r_[log_mass, beyond])
-            self._mass = np.exp(log_mass - log_mass.max())
-            self._mass /= self._mass.sum()
-            self._before = np.r_[0.0, np.cumsum(self._mass)]
-            resolved = np.abs(series[:, -2:]).sum(axis=1) < UNRESOLVED * series[:, 0]
-            series = np.where(resolved[:, None], series / series[:, :1], _BASIS[0])
-            self._integral = np.ascontiguousarray((series @ _TO_INTEGRAL).T / 2)
 
-            # Rounding errors of different panels are independent, so they add in squares.
-            noise = self.survey.share(log_sum(2 * panels.log_noise) / 2)
-            zones = sum(self.survey.share(law.log_mass(law.reach)) * law.relative_error for law, _ in self.survey.zones)
-            truncation = self.survey.share(log_sum(panels.log_error)) + self.survey.share(log_sum(beyond))
-            self.error = truncation + noise + zones + len(self._a) ** 0.5 * EPS  # in probability
-            # Away from zero, a pole's own place is known only to a float, and so is the mass next to it.
-            at_poles = sum(
-                self.survey.share(law.log_mass(math.ulp(law.anchor))) for law in self.survey.poles if law.anchor
-            )
-            self.normalizer_error = self.error + at_poles + self.survey.rounding + EPS * abs(self.log_normalizer)
-            # The most probability on one float.
-            spacing = np.minimum(np.spacing(np.abs(panels.cells.point)) / (self._b - self._a), 1.0)
-            self.grain = 0.0 if density.variable.discrete else max(at_poles, float(np.max(self._mass * spacing)))
+        top = np.nan_to_num(panels.logs.max(axis=1))
+        series = self._summable(np.exp(panels.logs - top[:, None]))
+        log_mass = np.log(np.maximum(series[:, 0], 0.0)) + top + panels.cells.log_width
+        beyond = np.array([survey.log_beyond_floats(law) for law in self._laws if law.is_tail])
+        self.log_normalizer = log_sum(np.r_[log_mass, beyond])
+        self._mass = np.exp(log_mass - log_mass.max())
+        self._mass /= self._mass.sum()
+        self._before = np.r_[0.0, np.cumsum(self._mass)]
+        resolved = np.abs(series[:, -2:]).sum(axis=1) < UNRESOLVED * series[:, 0]
+        series = np.where(resolved[:, None], series / series[:, :1], _BASIS[0])
+        self._integral = np.ascontiguousarray((series @ _TO_INTEGRAL).T / 2)
+
+        # Rounding errors of different panels are independent, so they add in squares.
+        error = self._share(log_sum(panels.log_error)) + self._share(log_sum(2 * panels.log_noise) / 2)
+        error += sum(map(self._error_of, self._laws)) + len(self._a) ** 0.5 * EPS
+        self.error: float = error + self._share(log_sum(beyond))  # in probability
+        self.normalizer_error = error + survey.rounding + EPS * abs(self.log_normalizer)
+        # The most probability on one float.
+        spacing = np.minimum(np.spacing(np.abs(panels.cells.point)) / (self._b - self._a), 1.0)
+        self.grain = 0.0 if density.variable.discrete else float(np.max(self._mass * spacing))
+
+    def _share(self, log_mass: float | Array) -> float:
+        return math.exp(min(float(log_mass) - self.log_normalizer, 0.0))
+
+    def _error_of(self, law: Law) -> float:
+        """The share of the mass that a law may get wrong."""
+        error = self._share(law.log_mass(law.reach)) * law.relative_error()
+        if law.holds_within:
+            return error + self._share(law.log_mass(law.holds_within)) * law.mismatch
+        if law.is_pole and law.anchor:  # its place is known only to a float, and so is the mass next to it
+            return error + self._share(law.log_mass(math.ulp(law.anchor)))
+        return error
 
     def _summable(self, values: Array) -> Array:
         """Legendre coefficients from values at the nodes. By Euler-Maclaurin, a sum is the integral of f - f''/24."""
@@ -109,6 +124,7 @@ class Distribution:
             values[inside] = np.exp(self.density.log_at(flat[inside]) - self.log_normalizer)
         return values.reshape(at.shape)
 
+    @np.errstate(all="ignore")
     def distance_to(self, log_pdf: Callable[[Array], Array]) -> float:
         """The integral of the absolute difference from another normalised density."""
         panels = self._panels
@@ -116,7 +132,7 @@ class Distribution:
             np.exp(logs + panels.cells.log_width[:, None])
             for logs in (panels.logs - self.log_normalizer, log_pdf(panels.x))
         )
-        return float(self._summable(np.abs(own - other))[:, 0].sum())
+        return self._total(np.abs(own - other))
 
     def cdf(self, x: "ArrayLike") -> Array:
         at: Array = np.asarray(x, np.float64)
@@ -138,6 +154,15 @@ class Distribution:
         ends = np.where(flat == 0, self.support[0][0], np.where(flat == 1, self.support[-1][1], np.nan))
         return np.where(inside, x, ends).reshape(given.shape)
 
+    def quantile_error(self, x: Array) -> float:
+        """Of these quantiles, in probability. The CDF rises in a step from each float to the next."""
+        if self.density.variable.discrete:
+            return self.error
+        steps = np.maximum(
+            self.cdf(np.nextafter(x, np.inf)) - self.cdf(x), self.cdf(x) - self.cdf(np.nextafter(x, -np.inf))
+        )
+        return self.error + float(steps.max(initial=0.0))
+
     def _invert(self, p: Array) -> Array:
         """Quantiles for 0 < p < 1; row numbers, for a table of weights. Each depends on its own p alone."""
         # A discrete CDF that should equal p exactly, as 3/6 for a die, may fall short of it by rounding.
@@ -154,44 +179,32 @@ class Distribution:
         )
 
     @property
-    @np.errstate(all="ignore")
-    def moment_error(self) -> float:
-        """Relative to the spread. A moment can rest on a far tail that holds next to no mass."""
-        order, (mean, sd), error = finite_moments(self.survey), self.moments, self.normalizer_error
-        for law in self.survey.tails if order else ():
-            size = math.log(sd or abs(mean or 0.0) or 1.0)
-            share = math.exp(min(0.0, float(law.log_mass(law.reach, order)) - self.log_normalizer - order * size))
-            # With a logarithm beside the power, the law holds only half of the tail, and its error twice the estimate.
-            error += 4 * share * law._replace(exponent=law.exponent + order).relative_error
-        return float(error)
+    def moments(self) -> tuple[float | None, float | None]:
+        """The mean and the standard deviation, or None for one that does not exist or is undecided."""
+        return self.mean.value, self.sd.value
 
     @cached_property
-    def moments(self) -> tuple[float | None, float | None]:
-        """The mean and the standard deviation, or None for one that does not exist."""
-        order, panels = finite_moments(self.survey), self._panels
-        if not order:
-            return None, None
-        median, tails = float(self.ppf(0.5)), self.survey.tails
-        with np.errstate(all="ignore"):
-            log_p = panels.logs + panels.cells.log_width[:, None] - self.log_normalizer
-            for law in tails:  # its law stands in for these panels
-                log_p[law.side * (panels.cells.point - law.anchor) > law.reach] = -np.inf
-            offset = self._to_values(panels.x) / 2 - median / 2
+    def mean(self) -> Moment:
+        return self._moment(1, Moments.mean)
 
-            def about_median(k: int, signed: bool = False) -> float:
-                """The k-th root of the k-th moment, which is in the float range even if the moment is not."""
-                logs = log_p + k * (np.log(np.abs(offset)) + math.log(2))
-                beyond = np.array([law.log_mass(law.reach, k) - self.log_normalizer for law in tails])
-                top = np.nan_to_num(max(logs.max(), beyond.max(initial=-np.inf)))
-                total = self._summable(np.sign(offset) ** signed * np.exp(logs - top))[:, 0].sum()
-                total += np.sum(np.exp(beyond - top) * [law.side**signed for law in tails])
-                return float(np.sign(total) * np.exp((np.log(np.abs(total)) + top) / k))
+    @cached_property
+    def sd(self) -> Moment:
+        return self._moment(2, Moments.sd)
 
-            shift, spread = about_median(1, signed=True), about_median(order)
-            slack = 8 * EPS * about_median(1)  # so that a symmetric density has mean 0, not 1e-17
-        # The mean is never more than one standard deviation from the median, so little cancels here.
-        sd = spread and spread * math.sqrt(max(0.0, 1 - (shift / spread) ** 2))
-        return simplest_between(median + shift - slack, median + shift + slack), sd if order == 2 else None
+    @np.errstate(all="ignore")
+    def _moment(self, k: int, find: Callable[[Moments, float], Moment]) -> Moment:
+        exists = self.survey.has_moment(k)
+        if not exists:
+            return Moment(undecided=exists is None)
+        # A moment can rest on a far tail that holds next to no mass.
+        tails = [sharpened(self.density, law) for law in self._laws if law.is_tail]
+        x, median = self._to_values(self._panels.x), float(self.ppf(0.5))
+        moments = Moments(self._panels, x, self._total, self.log_normalizer, median, tails)
+        return find(moments, self.normalizer_error)
+
+    def _total(self, values: Array) -> float:
+        """The sum of each panel's mean, from values at the nodes."""
+        return float(self._summable(values)[:, 0].sum())
 
 
 def _horner(coefficients: Array, t: Array) -> Array:

@@ -1,16 +1,20 @@
-"""Power laws for where the arithmetic ends: beyond the floats, at a pole, and where rounding swamps the formula.
+"""Laws for where the arithmetic ends: beyond the floats, at a pole, and where rounding swamps the formula.
 
-At distance d from an anchor, the mass per unit of log d is taken to go as d**exponent. A tail is
-integrable if its exponent is negative, and a pole if its exponent is positive.
+At distance d from an anchor, the mass per unit of log d is measured to go as d**exponent. Where that is not
+accurate enough, the formula's asymptotic series takes its place.
 """
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array, first_true
+from sampler_cli.arrays import EPS, Array, first_true, log_sum_exp
 from sampler_cli.model import Density
+from sampler_cli.survey.cells import bounded
+
+if TYPE_CHECKING:
+    from sampler_cli.survey.asymptotics import Asymptote
 
 # A value is trusted when its bounds agree this well, absolutely or relatively.
 TRUSTED_WIDTH, TRUSTED_RELATIVE_WIDTH = 1e-6, 1e-9
@@ -23,10 +27,14 @@ FLOATS_IN_RUNG, SMALLEST_DISTANCE = 64, 1e-318
 SMOOTH_BEND, SMOOTH_SHARE = 0.01, 0.2
 # The largest step in log d between the three rungs of a fit. Near a pole, f may soon stop being a power.
 TAIL_STEP, POLE_STEP = 3.0, 1.0
-# How well the envelope of an oscillation gives its exponent.
-ENVELOPE_DRIFT = 1e-6
-# An exponent this close to zero is zero: 1/x is the commonest divergence, and is measured to about 1e-13.
-LEAST_EXPONENT = 1e-10
+# With a logarithm beside the power, a power law misses a few times what its drift suggests.
+DRIFT_MARGIN = 4.0
+# A series is integrated by the trapezoid rule in s, where log d is exp(sinh(s)) from its start: 1e-18 to 1e290.
+S_RANGE, S_STEP = (-4.4, 7.2), 1 / 128
+# What lies past the last of those may be this many times what the integrand is there.
+PAST_THE_END = 10.0
+# Of those integrals, for the cells of one zone.
+MOST_INTEGRALS = 130
 
 
 class Law(NamedTuple):
@@ -37,32 +45,70 @@ class Law(NamedTuple):
     exponent: float
     log_distance: float  # at which it was measured
     log_level: float  # the mass per unit of log d there
-    drift: float  # how fast the exponent changes with log d
+    drift: float  # how fast the exponent changes, for each unit of log d towards the pole or infinity
+    mismatch: float = 0.0  # with f, where the two were compared
+    series: "Asymptote | None" = None
+    holds_within: float = 0.0  # the distance up to which it is known to be as good as a pole's own formula
 
     @property
-    def diverges(self) -> bool:
-        decay = -self.exponent if self.is_tail else self.exponent
-        return decay <= max(LEAST_EXPONENT, min(6 * self.drift, 1e-4))
+    def vanishes(self) -> bool:
+        return self.log_level == -math.inf
+
+    def decay(self, moment: int = 0) -> float:
+        """Positive if d**moment times f, as it was measured, has a finite integral."""
+        return -(self.exponent + moment) if self.is_tail else self.exponent + moment
 
     @property
     def is_pole(self) -> bool:
         """Whether f itself grows towards the anchor, as it does not at a 0/0 point."""
-        return not self.is_tail and self.exponent < 1 - min(max(1e-5, 2 * self.drift), 1e-3)
+        return not self.is_tail and self.exponent < 1 - min(max(1e-5, 2 * abs(self.drift)), 1e-3)
+
+    def log_height(self, log_d: Array) -> Array:
+        """log f at these distances."""
+        if self.series:
+            return np.asarray(np.logaddexp(*self.series.log_bounds(log_d, -1)) - math.log(2))
+        return self.log_level + self.exponent * (log_d - self.log_distance) - log_d
 
     def log_mass(self, distance: Array | float, moment: int = 0) -> Array:
-        """Of d**moment times f, beyond the distance (tail) or within it (pole)."""
-        if self.log_level == -math.inf:
-            return np.full(np.shape(distance), -np.inf)
+        """Of d**moment times f, beyond the distance (tail) or within it (pole). Infinite if the law cannot tell."""
+        if self.series:
+            return self._integrated(self.series, distance, moment)[0]
+        if self.vanishes or self.decay(moment) <= 0:
+            return np.full(np.shape(distance), -np.inf if self.vanishes else np.inf)
         log_d = np.log(distance)
         level = self.log_level + self.exponent * (log_d - self.log_distance)
-        return np.asarray(level + (moment * log_d if moment else 0.0) - math.log(abs(self.exponent + moment)))
+        return np.asarray(level + (moment * log_d if moment else 0.0) - math.log(self.decay(moment)))
 
-    @property
-    def relative_error(self) -> float:
-        """Of its mass, if the exponent goes on drifting over the range that holds it."""
-        if self.log_level == -math.inf:
-            return 0.0
-        return min(1.0, self.drift * (1 / abs(self.exponent) + abs(math.log(self.reach) - self.log_distance)) ** 2)
+    def log_masses(self, distances: Array) -> Array:
+        """The same at any number of distances. A series is integrated at some, and power laws join those."""
+        if not self.series or len(distances) <= MOST_INTEGRALS:
+            return self.log_mass(distances)
+        ordered = np.sort(distances[distances > 0])
+        knots = ordered[np.linspace(0, len(ordered) - 1, MOST_INTEGRALS).astype(int)]
+        return np.where(distances > 0, np.interp(np.log(distances), np.log(knots), self.log_mass(knots)), -np.inf)
+
+    def relative_error(self, moment: int = 0) -> float:
+        """Of what lies past its reach. For a power law, if the exponent goes on drifting over all that."""
+        if self.series:
+            return self.mismatch + float(self._integrated(self.series, self.reach, moment)[1])
+        if self.vanishes or self.decay(moment) <= 0:
+            return 0.0 if self.vanishes else math.inf
+        span = 1 / self.decay(moment) + abs(math.log(self.reach) - self.log_distance)
+        return self.mismatch + min(1.0, DRIFT_MARGIN * abs(self.drift) * span**2)
+
+    @np.errstate(all="ignore")
+    def _integrated(self, series: "Asymptote", distance: Array | float, moment: int) -> tuple[Array, Array]:
+        """The logarithm of the mass, and its relative error."""
+        s, start = np.arange(*S_RANGE, S_STEP), np.log(distance)
+        log_d = np.add.outer(start, np.exp(np.sinh(s)) * (1 if self.is_tail else -1))
+        low, high = (logs + np.sinh(s) + np.log(S_STEP * np.cosh(s)) for logs in series.log_bounds(log_d, moment))
+        middle = np.logaddexp(low, high) - math.log(2)
+        log_mass = log_sum_exp(middle, -1)
+        spread = np.expm1(log_sum_exp(high, -1) - log_mass)
+        coarser = np.expm1(log_sum_exp(middle[..., ::2], -1) + math.log(2) - log_mass)
+        rest = PAST_THE_END / S_STEP * np.exp(middle[..., -1] - log_mass)
+        error = spread + np.abs(coarser) + rest + 4 * EPS * np.abs(log_mass)
+        return np.where(np.isinf(start), -np.inf, log_mass), np.where(log_mass == -np.inf, 0.0, error)
 
 
 def vanishing_law(anchor: float, side: int, is_tail: bool, reach: float) -> Law:
@@ -77,17 +123,27 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
     is_tail, end = limit < reach, math.log(limit) - RUNG_WIDTH
     finest = FLOATS_IN_RUNG * math.ulp(anchor) if anchor else SMALLEST_DISTANCE
     start = math.log(reach) - RUNG_WIDTH if is_tail else math.log(max(reach, finest))
-    first = _first_trusted(density, anchor, side, start, end) if (end < start) == is_tail else None
-    if first is None:
+    if (end < start) != is_tail:
         return None
-    step = np.clip((end - first) / 8, -TAIL_STEP, POLE_STEP)
-    x, trusted = _look(density, anchor, side, first + step * np.arange(3))
-    log_d = np.log(np.abs(x - anchor))
+
+    def rungs_from(first: float) -> Rungs:
+        return look(density, anchor, side, first + np.clip((end - first) / 8, -TAIL_STEP, POLE_STEP) * np.arange(3))
+
+    rungs = rungs_from(start)
+    if not rungs.mostly_trusted[0]:
+        first = _first_trusted(density, anchor, side, start, end)
+        if first is None:
+            return None
+        rungs = rungs_from(first)
+    x, log_d = rungs.x, rungs.log_d
     logs = density.log_at(x)
-    levels = np.where(trusted, logs + log_d, -np.inf)
+    levels = np.where(rungs.trusted, logs + log_d, -np.inf)
     smooth = np.abs(np.diff(logs, 2, axis=1)).max(axis=1) < SMOOTH_BEND + SMOOTH_SHARE * np.ptp(logs, axis=1)
-    envelope = density.over_boxes([x.min(axis=1)], [x.max(axis=1)]).high
-    if wavy := bool(is_tail and not smooth.all() and np.isfinite(envelope).all()):
+    wavy = is_tail and not smooth.all()
+    if wavy:
+        envelope = density.over_boxes([x.min(axis=1)], [x.max(axis=1)]).high
+        wavy = bool(np.isfinite(envelope).all())
+    if wavy:
         levels, log_d = envelope + log_d[:, 0], log_d[:, 0]
     elif levels[0].max() == -np.inf:
         return vanishing_law(anchor, side, is_tail, reach)
@@ -95,29 +151,47 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
         best = np.argmax(levels, axis=1)
         levels, log_d = levels[range(3), best], log_d[range(3), best]
     exponent, further = np.diff(levels) / np.diff(log_d)
-    drift = float(abs((exponent - further) / step)) + ENVELOPE_DRIFT * wavy
-    return (
-        Law(anchor, side, is_tail, reach, float(exponent), log_d[0], levels[0], drift)
-        if np.isfinite(exponent)
-        else None
-    )
+    if not np.isfinite(exponent):
+        return None
+    drift = (exponent - further) / abs(log_d[1] - log_d[0])
+    # An envelope says nothing of how much of it f fills.
+    return Law(anchor, side, is_tail, reach, float(exponent), log_d[0], levels[0], float(drift), float(wavy))
 
 
 def _first_trusted(density: Density, anchor: float, side: int, start: float, end: float) -> float | None:
     """Going from one log distance to another, the first that can be trusted: by a coarse ladder, then a fine one."""
     for _ in range(2):
-        rungs = np.linspace(start, end, RUNGS)
-        found = first_true(_look(density, anchor, side, rungs)[1].sum(axis=1) >= len(_SPREAD) / 2)
+        ladder = np.linspace(start, end, RUNGS)
+        found = first_true(look(density, anchor, side, ladder).mostly_trusted)
         if not found:
             return None if found is None else start
-        start, end = rungs[found - 1], rungs[found]
+        start, end = ladder[found - 1], ladder[found]
     return end
 
 
-def _look(density: Density, anchor: float, side: int, rungs: Array) -> tuple[Array, Array]:
-    """The points of each rung, and whether the formula can be trusted there."""
-    x = anchor + side * np.exp(rungs)[:, None] * _SPREAD
-    x = np.round(x) if density.variable.discrete else x
-    low, high, _ = (values.reshape(x.shape) for values in density.over_boxes([x.ravel()], [x.ravel()]))
+class Rungs(NamedTuple):
+    """A row of points for each rung."""
+
+    x: Array
+    log_d: Array
+    logs: Array  # the middle of the bounds on log f
+    trusted: Array
+
+    @property
+    def mostly_trusted(self) -> Array:
+        return np.asarray(self.trusted.mean(axis=1) >= 0.5)
+
+
+def look(density: Density, anchor: float, side: int, ladder: Array) -> Rungs:
+    """At each of these log distances."""
+    x = anchor + side * np.exp(ladder)[:, None] * _SPREAD
+    if density.variable.discrete:
+        x = np.round(x)
+        cells = bounded(density, x.ravel(), x.ravel() + 1)
+        low, high = cells.point_low, cells.point_high
+    else:
+        low, high, _ = density.over_boxes([x.ravel()], [x.ravel()])
+    low, high = low.reshape(x.shape), high.reshape(x.shape)
     agree = (low > -np.inf) & (high - low < TRUSTED_WIDTH + TRUSTED_RELATIVE_WIDTH * np.abs(low))
-    return x, (agree | (high == -np.inf)) & (x != anchor) & np.isfinite(x)
+    trusted = (agree | (high == -np.inf)) & (x != anchor) & np.isfinite(x)
+    return Rungs(x, np.log(np.abs(x - anchor)), low / 2 + high / 2, trusted)

@@ -12,8 +12,10 @@ from numpy.polynomial import legendre
 
 from sampler_cli.arrays import Array, log_sum
 from sampler_cli.model import Density, Flag
-from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, replace, split
+from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, cut_at, split
+from sampler_cli.survey.laws import Law
 from sampler_cli.survey.survey import Survey
+from sampler_cli.survey.zones import Zone, extrapolate
 
 ORDER = 8
 NODES, WEIGHTS = legendre.leggauss(ORDER)
@@ -22,6 +24,8 @@ TO_LEGENDRE = legendre.legvander(NODES, ORDER - 1) * WEIGHTS[:, None] * (np.aran
 
 # Shares of the mass, or of a finite moment, that one panel may get wrong or may hide.
 TOLERANCE, HIDDEN_TOLERANCE = 2e-14, 1e-12
+# The rounding of a law's values, whose logarithms run to several hundred.
+LAW_NOISE = 1e-13
 # A cell is suspect if its curvature bound is this many times a neighbour's, or if log f may bend this much in it.
 ROUGHER, WILD = 8.0, 0.25
 # Slope bounds that stay evenly wide after so many rounds are just loose, as near a 0/0 point.
@@ -54,18 +58,19 @@ class _Measured(NamedTuple):
     log_error: Array
     slope_width: Array
     firm: Array  # the upper bound holds up in a small part of the cell, so it is not just loose
+    by_law: Array  # the values come from the law of a pole
 
 
-def finite_moments(survey: Survey) -> int:
-    """2 if the variance exists, 1 if only the mean does, else 0."""
-    return sum(not any(law._replace(exponent=law.exponent + k).diverges for law in survey.tails) for k in (1, 2))
-
-
-def integrate(survey: Survey) -> Panels:
-    density, moment = survey.density, finite_moments(survey)
+def integrate(survey: Survey, zones: list[Zone]) -> Panels:
+    """The zones are the survey's, with laws that may be sharper."""
+    density = survey.density
+    moment = sum(bool(survey.has_moment(k)) for k in (1, 2))
+    poles = [law for law, _ in zones if law.holds_within]
     with np.errstate(all="ignore"):
-        cells = _at_knots(density, survey.cells)
-        measured = _measure(density, cells)
+        cells = extrapolate(survey.cells, [zone for zone in zones if zone not in survey.zones])
+        if len(density.variable.knots) and not density.variable.discrete:
+            cells = cut_at(density, cells, density.variable.knots)  # a table is a polynomial between its corners
+        measured = _measure(density, cells, poles)
         affordable = max(FEWEST_NEW_PANELS, MOST_WORK / density.cost(cells.a, cells.b)[1])
         most = len(cells.a) + int(
             min(MOST_NEW_PANELS, affordable + PANELS_PER_TERM * min(density.program.width() - 1, MOST_TERMS))
@@ -87,23 +92,27 @@ def integrate(survey: Survey) -> Panels:
                 break
             cells, origin = split(density, cells, pieces)
             measured = _Measured(*(field[origin] for field in measured))
-            for field, values in zip(measured, _measure(density, cells.take(origin < 0)), strict=True):
+            for field, values in zip(measured, _measure(density, cells.take(origin < 0), poles), strict=True):
                 field[origin < 0] = values
         unsettled = hidden + per_mass > math.log(HIDDEN_TOLERANCE)
         return Panels(cells, *measured[:3], np.where(unsettled, np.maximum(hidden, error), error), noise)
 
 
-def _at_knots(density: Density, cells: Cells) -> Cells:
-    """Cut at a table's corners, between which it is a polynomial."""
-    if not len(density.variable.knots) or density.variable.discrete:
-        return cells
-    a = np.union1d(
-        cells.a, density.variable.knots[(cells.a[0] < density.variable.knots) & (density.variable.knots < cells.b[-1])]
-    )
-    return replace(density, cells, np.searchsorted(cells.a, a, side="right") - 1, a, np.append(a[1:], cells.b[-1]))[0]
+def _from_law(law: Law, cells: Cells, x: Array, logs: Array) -> tuple[Array, Array]:
+    """Which cells beside a pole follow its law, and log f at their nodes as they are before rounding to floats."""
+    unit = 2.0 ** math.floor(math.log2(law.holds_within))  # distances from zero may be denormal, and lack digits
+    a, b = ((end - law.anchor) * law.side / unit for end in (cells.a, cells.b))
+    inside = (np.minimum(a, b) > 0) & (np.maximum(a, b) <= law.holds_within / unit) & ~cells.has(EXTRAPOLATED)
+    near = np.flatnonzero(inside)
+    rounded = np.abs(x[near] - law.anchor)
+    # A pole that is not a float lies up to one float from the anchor.
+    slack = 4 * (cells.noise[near, None] + law.mismatch + math.ulp(law.anchor) / rounded)
+    near = near[(np.abs(law.log_height(np.log(rounded)) - logs[near]) <= slack).all(axis=1)]
+    exact = a[near, None] + (b - a)[near, None] * ((NODES + 1) / 2)
+    return near, law.log_height(np.log(exact) + math.log(unit))
 
 
-def _measure(density: Density, cells: Cells) -> _Measured:
+def _measure(density: Density, cells: Cells, poles: list[Law]) -> _Measured:
     a, width, last = cells.a[:, None], (cells.b - cells.a)[:, None], cells.b - density.variable.discrete
     x = np.clip(a - density.variable.discrete / 2 + width * ((NODES + 1) / 2), a, last[:, None])
     logs, slope_width = np.repeat(cells.high[:, None], ORDER, axis=1), np.zeros(len(a))
@@ -114,6 +123,11 @@ def _measure(density: Density, cells: Cells) -> _Measured:
         if density.variable.discrete:  # between the integers such a formula may mean nothing
             x = np.where(slope_width[:, None] * width > WILD, np.round(x), x)
         logs[live] = np.fmin(np.fmax(density.log_at(x[live]), cells.low[live, None]), cells.high[live, None])
+    by_law = np.zeros(len(a), bool)
+    for law in poles:
+        near, values = _from_law(law, cells, x, logs)
+        logs[near] = values
+        by_law[near] = True
     top = np.nan_to_num(logs.max(axis=1))
     series = np.exp(logs - top[:, None]) @ TO_LEGENDRE
     firm = np.ones(len(a), bool)
@@ -127,7 +141,7 @@ def _measure(density: Density, cells: Cells) -> _Measured:
     # Where f is this steep, its mass may lie between the end of the cell and the first node.
     steep = (top - logs.min(axis=1) > STEEP) & ~cells.blind
     log_error = np.where(steep, cells.high + cells.log_width, np.log(error) + scale)
-    return _Measured(x, logs, np.log(series[:, 0]) + scale, log_error, slope_width, firm)
+    return _Measured(x, logs, np.log(series[:, 0]) + scale, log_error, slope_width, firm, by_law)
 
 
 def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array, Array]:
@@ -135,10 +149,14 @@ def _errors(density: Density, cells: Cells, measured: _Measured) -> tuple[Array,
     width, fall = cells.b - cells.a, np.nan_to_num(np.ptp(measured.logs, axis=1), nan=0.0, posinf=1.0)
     one_float = np.spacing(np.abs(cells.point)) / width
     floor = np.minimum(cells.noise, 1.0) + 2 * fall * one_float
+    floor = np.where(measured.by_law, np.minimum(floor, LAW_NOISE), floor)
     stuck = (measured.log_error <= measured.log_mass + np.log(floor)) | cells.indivisible(density.variable.discrete)
     # Nodes that fall on one integer, or on a handful of floats, cannot show the error.
     unseen = (width == 1) * cells.noise / 8 if density.variable.discrete else np.fmin(fall, 1.0) * one_float**2
     lasting = np.fmax(measured.log_error, measured.log_mass + np.log(unseen))
+    # Across one float, only the whole integral counts, and that has twice the order of the polynomial.
+    whole = np.where(one_float >= 1, 2 * measured.log_error - measured.log_mass, measured.log_error)
+    lasting = np.where(measured.by_law, whole, lasting)
     return np.where(stuck, -np.inf, measured.log_error), np.where(stuck, lasting, -np.inf)
 
 
@@ -155,7 +173,7 @@ def _hidden(density: Density, cells: Cells, measured: _Measured, wild: Array) ->
     suspect &= (
         ~cells.has(PROBED) & ~cells.indivisible(density.variable.discrete) & (~cells.blind | density.variable.discrete)
     )
-    suspect &= (spread > 0) & (not len(density.variable.knots))
+    suspect &= ~measured.by_law & (spread > 0) & (not len(density.variable.knots))
     hidden = np.where(suspect, upper + np.log(np.fmin(bend / 4, -np.expm1(-spread))), -np.inf)
     # With too few integers, an integral cannot stand in for their sum at all.
     return np.where(density.variable.discrete & (width > 1) & (width <= MOST_ENUMERATED), upper, hidden)

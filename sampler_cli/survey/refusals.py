@@ -10,6 +10,7 @@ from sampler_cli.errors import BadInput, Declined
 from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import Cells, beside, split
 from sampler_cli.survey.laws import Law
+from sampler_cli.survey.limits import asymptote_at, converges
 from sampler_cli.survey.refine import faults, open_gaps
 from sampler_cli.survey.support import Stretch, stretch, trimmed_runs
 from sampler_cli.words import number_text, simplest_between, stretch_text
@@ -20,6 +21,8 @@ LOST_SHARE = 1e-3
 SHARPENING_ROUNDS, SHARPENED_ENDS = 12, 8
 # An exponent beyond this is not a power law.
 STEEPEST_POWER = 100
+# One below this is worded as none.
+LEVEL_POWER = 1e-3
 
 
 class NotADensity(BadInput):
@@ -109,21 +112,42 @@ def refuse_nothing(density: Density, cells: Cells) -> None:
 
 
 def refuse_divergence(density: Density, law: Law) -> None:
-    if not law.diverges:
+    """Refuse an infinite integral, and decline one that may be."""
+    finite = converges(density, law)
+    if finite:
         return
-    name, power = density.variable.name, law.exponent - 1
-    verdict = f"the {'sum' if density.variable.discrete else 'integral'} is infinite"
+    name = density.variable.name
+    total = "sum" if density.variable.discrete else "integral"
+    where = f"as {name} goes to {law.side * math.inf}" if law.is_tail else f"at {density.place([law.anchor])}"
+    advice = "Try a finite --domain LO:HI" if law.is_tail else "Try a --domain that stays away from it."
+    if finite is None:
+        raise Declined(
+            f"it is undecided whether the {total} is finite: {where}, "
+            f"neither the formula nor its values in 64-bit floats settle that.\n{advice}"
+        )
+    power, is_plain = _power(density, law)
+    like = f"**{number_text(power)}" if is_plain else f"**{number_text(power)} times a slower factor"
+    cause = f"the {total} is infinite: {where} the density"
     if not law.is_tail:
-        like = f"like distance**{number_text(power, 3)}" if power > -STEEPEST_POWER else "faster than any power"
-        cause = f"{verdict}: at {density.place([law.anchor])} the density has a pole that grows {like}."
-        raise NotADensity(cause, "Try a --domain that stays away from it.", _halves(density, law.anchor, law.anchor))
-    # A formula that vanishes at 0 and 1 is likely a beta density.
-    is_beta = (density.over_boxes(*[[np.array([0.0, 1.0])]] * 2).high == -np.inf).all()
-    domains = _halves(density) + [(0.0, 1.0)] * bool(is_beta)
+        how = f"like distance{like}" if power > -STEEPEST_POWER else "faster than any power"
+        raise NotADensity(f"{cause} has a pole that grows {how}.", advice, _halves(density, law.anchor, law.anchor))
+    domains = _halves(density)
+    if (density.over_boxes(*[[np.array([0.0, 1.0])]] * 2).high == -np.inf).all():
+        domains.append((0.0, 1.0))  # a formula that vanishes at 0 and 1 is likely a beta density
     if power > STEEPEST_POWER:
-        how, advice = "grows without bound", "Is a minus sign missing? If not, give both ends with --domain LO:HI"
+        advice = "Is a minus sign missing? If not, give both ends with --domain LO:HI"
+        raise NotADensity(f"{cause} grows without bound.", advice, domains)
+    if abs(power) < LEVEL_POWER:
+        trend = "levels off" if is_plain else "changes more slowly than any power"
     else:
-        trend = f"{'grows' if power > 0 else 'falls'} like |{name}|**{number_text(power, 3)}"
-        trend = "levels off" if abs(power) < 1e-3 else trend
-        how, advice = f"{trend}, and it must fall faster than 1/|{name}|", "Try a finite --domain LO:HI"
-    raise NotADensity(f"{verdict}: as {name} goes to {'-' * (law.side < 0)}inf the density {how}.", advice, domains)
+        trend = f"{'grows' if power > 0 else 'falls'} like |{name}|{like}"
+    need = "which is too slow" if power == -1 and not is_plain else f"and it must fall faster than 1/|{name}|"
+    raise NotADensity(f"{cause} {trend}, {need}.", advice, domains)
+
+
+def _power(density: Density, law: Law) -> tuple[float, bool]:
+    """The power of the distance that f follows, and whether that is all."""
+    series = asymptote_at(density, law)
+    if series and series.converges(attained=True) is False and not math.isnan(series.power):
+        return series.power, series.is_plain_power
+    return float(number_text(law.exponent - 1, 3)), True

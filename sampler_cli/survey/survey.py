@@ -9,25 +9,27 @@ import numpy as np
 from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.model import Density
-from sampler_cli.survey.cells import PROBED, Cells, first_cells
-from sampler_cli.survey.dominant import dominant_law
+from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, first_cells
 from sampler_cli.survey.laws import Law
+from sampler_cli.survey.limits import converges
 from sampler_cli.survey.refine import open_gaps, refine
 from sampler_cli.survey.refusals import NotADensity, refuse_divergence, refuse_faults, refuse_nothing
 from sampler_cli.survey.support import Stretch, find_support
 from sampler_cli.survey.zones import (
     FLOATS_IN_POLE,
-    STEADY_DRIFT,
     extrapolate,
     find_zones,
-    pole_law,
     probe_tails,
+    sharpen,
+    widen_poles,
     zone_text,
 )
 from sampler_cli.words import domain_text, number_text, share_text, simplest_between
 
 # What 64-bit floats can carry: shares of the mass, and an uncertainty in log f.
-MOST_BEYOND_FLOATS, MOST_ON_ONE_FLOAT, MOST_ROUNDING = 1e-9, 0.01, 1e-6
+MOST_BEYOND_FLOATS, MOST_ON_ONE_FLOAT, MOST_AT_POLE, MOST_ROUNDING = 1e-9, 0.01, 0.1, 1e-6
+# A power law is good enough for draws, unless it may misplace this share of the mass.
+WORTH_A_SERIES = 1e-7
 # However steady a law looks, it may not stand in for more of the mass than this, except at a pole.
 MOST_EXTRAPOLATED = 1e-4
 # Sampling would slow to a crawl if less of the envelope than this lay under f.
@@ -64,16 +66,19 @@ class Survey:
         refuse_faults(density, cells)
         refuse_nothing(density, cells)
         cells = probe_tails(density, cells)
-        self.zones = find_zones(density, cells)
-        for zone in self.zones:
+        zones = find_zones(density, cells)
+        for zone in zones:
             refuse_divergence(density, zone.law)
-            refuse_divergence(density, dominant_law(density, zone.law))
+        log_seen = log_sum(cells.seen_mass)
+        cells, self.zones = widen_poles(density, cells, sharpen(density, zones, log_seen + math.log(WORTH_A_SERIES)))
+        self._decline_unmeasured()
         self.cells = extrapolate(cells, self.zones)
         self._upper = self.cells.high + self.cells.log_width
         self.log_upper = log_sum(self._upper)
         self.gap = 1 - self.share(log_sum(self.cells.low + self.cells.log_width))
-        self._decline_unresolved(log_sum(cells.seen_mass))
+        self._decline_unresolved(log_seen)
         self._decline_beyond_floats()
+        self._decline_strong_poles()
         self._decline_grain()
         self.rounding = self._checked_rounding()
 
@@ -94,6 +99,24 @@ class Survey:
     @property
     def poles(self) -> list[Law]:
         return [zone.law for zone in self.zones if zone.law.is_pole]
+
+    def has_moment(self, k: int) -> bool | None:
+        """None if that is undecided."""
+        verdicts = [converges(self.density, law, k) for law in self.tails]
+        return False if False in verdicts else None if None in verdicts else True
+
+    @cached_property
+    def at_poles(self) -> dict[float, float]:
+        """For each pole, the share of the mass that is nearer to it than the next float is."""
+        shares: dict[float, float] = {}
+        if not self.poles:
+            return shares
+        with np.errstate(all="ignore"):
+            log_total = log_sum(np.where(self.cells.has(EXTRAPOLATED), self._upper, self.cells.seen_mass))
+        for law in self.poles:
+            gap = abs(math.nextafter(law.anchor, law.side * math.inf) - law.anchor)
+            shares[law.anchor] = shares.get(law.anchor, 0.0) + math.exp(min(float(law.log_mass(gap)) - log_total, 0.0))
+        return shares
 
     @cached_property
     def support(self) -> list[Stretch]:
@@ -133,43 +156,53 @@ class Survey:
                 "it has too much fine detail there, or large terms that cancel.\nTry a narrower --domain."
             )
 
-    @cached_property
-    def beyond_floats(self) -> Array:
-        """For each tail, the logarithm of the mass that lies past the last cell."""
-        ends = {-1: self.cells.a[0], 1: self.cells.b[-1]}
-        return np.array([law.log_mass(abs(ends[law.side] - law.anchor)) for law in self.tails])
+    def _decline_unmeasured(self) -> None:
+        """The integral is finite, but f has not begun to fall where the floats end."""
+        for law, _ in self.zones:
+            if not law.log_mass(law.reach) < np.inf:
+                raise Declined(
+                    f"64-bit floats lack the range or precision for this formula: its mass for "
+                    f"{zone_text(self.name, law)} cannot be measured.\nTry a --domain that stops short of that."
+                )
+
+    def log_beyond_floats(self, law: Law) -> float:
+        """The mass of a tail that lies past the last cell."""
+        return float(law.log_mass(abs((self.cells.b[-1] if law.side > 0 else self.cells.a[0]) - law.anchor)))
 
     def _decline_beyond_floats(self) -> None:
-        for beyond in self.beyond_floats:
+        limit = "2**53, where floats skip integers" if self.density.variable.discrete else "the largest 64-bit float"
+        for beyond in map(self.log_beyond_floats, self.tails):
             share = math.exp(beyond - np.logaddexp(beyond, self.log_upper))
             if share > MOST_BEYOND_FLOATS:
-                limit = (
-                    "2**53, where floats skip integers"
-                    if self.density.variable.discrete
-                    else "the largest 64-bit float"
-                )
                 raise Declined(
-                    f"the tail is so heavy that about {share_text(share)} of the mass lies beyond {limit}, "
-                    "if the total is finite at all.\nTry a finite --domain, or sample the variable's logarithm."
+                    f"the tail is so heavy that about {share_text(share)} of the mass lies beyond {limit}.\n"
+                    "Try a finite --domain, or sample the variable's logarithm."
                 )
 
+    def _decline_strong_poles(self) -> None:
+        for anchor, share in self.at_poles.items():
+            if share > MOST_AT_POLE:
+                raise self._too_concentrated(anchor, share)
+
     def _decline_grain(self) -> None:
-        density, cells = self.density, self.cells
+        cells = self.cells
+        if self.density.variable.discrete:
+            return
         grain = np.minimum(np.log(np.spacing(np.abs(cells.point))), cells.log_width)
         on_one_float = cells.high - self.log_upper + grain  # in this order, since log f may dwarf the rest
+        for law, run in self.zones:
+            if law.is_pole:
+                on_one_float[run] = -np.inf
         worst = on_one_float.argmax()
-        if density.variable.discrete or (share := math.exp(min(on_one_float[worst], 0.0))) <= MOST_ON_ONE_FLOAT:
-            return
-        for side, end in zip(
-            (1, -1), density.variable.domain, strict=True
-        ):  # tan(x) has its pole just past the float pi/2
-            law = pole_law(density, end, side, 1e6 * math.ulp(end)) if end in (cells.a[worst], cells.b[worst]) else None
-            if law and law.drift < STEADY_DRIFT:
-                refuse_divergence(density, law)
-        raise Declined(
-            "the density is too concentrated for 64-bit floats: one float, at "
-            f"{density.place([simplest_between(cells.a[worst], cells.b[worst])])}, would carry {share_text(share)} "
-            "of the mass.\nTry sampling the offset from there, or that offset's logarithm."
+        share = math.exp(min(on_one_float[worst], 0.0))
+        if share > MOST_ON_ONE_FLOAT:
+            raise self._too_concentrated(simplest_between(cells.a[worst], cells.b[worst]), share)
+
+    def _too_concentrated(self, x: float, share: float) -> Declined:
+        return Declined(
+            f"the density is too concentrated for 64-bit floats: one float, at {self.density.place([x])}, would carry "
+            f"{share_text(min(share, 1.0))} of the mass.\n"
+            "Try sampling the offset from there, or that offset's logarithm."
         )
 
     def _checked_rounding(self) -> float:
@@ -196,8 +229,11 @@ def _zone_errors(density: Density, cells: Cells, law: Law, log_total: float) -> 
     """The share of the mass that the law may get wrong, in each of the cells that it stands in for."""
     shares = np.exp(cells.high + cells.log_width - log_total)
     is_believed = shares.sum() < MOST_EXTRAPOLATED or law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor)
+    errors = shares * (law.relative_error() if is_believed else 1.0)
+    if law.holds_within:
+        return np.asarray(errors)
     # A value that meets its upper bound is no noise: only whether it is real was in doubt, as for acos(-1).
     seen = density.log_at(cells.point)
     firm = (np.abs(seen - cells.point_high) < MOST_ROUNDING) & (seen > cells.high + 1)
     overlooked = np.where(firm, np.exp(np.minimum(seen + cells.log_width - log_total, 0.0)), 0.0)
-    return np.asarray(shares * (law.relative_error if is_believed else 1.0) + overlooked)
+    return np.asarray(errors + overlooked)

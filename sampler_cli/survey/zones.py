@@ -8,8 +8,9 @@ import numpy as np
 from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, Array, log_sum, runs
 from sampler_cli.errors import Declined
 from sampler_cli.model import Density, Flag
-from sampler_cli.survey.cells import BLIND_RELATIVE_WIDTH, EXTRAPOLATED, PROBED, Cells
+from sampler_cli.survey.cells import BLIND_RELATIVE_WIDTH, EXTRAPOLATED, PROBED, Cells, cut_at
 from sampler_cli.survey.laws import Law, fit_law, vanishing_law
+from sampler_cli.survey.limits import asymptote_at, converges, sharpened
 from sampler_cli.survey.refine import TARGET_GAP, open_gaps
 from sampler_cli.words import number_text
 
@@ -26,6 +27,10 @@ NOISY = 1e-4
 FLOATS_IN_POLE = 4096
 # An exponent that drifts less than this belongs to a real power law.
 STEADY_DRIFT = 1e-2
+# A rise of log f from one float to the next that may be the foot of a pole.
+FOOT_OF_POLE = 0.01
+# So many floats beside a strong pole get their mass from its law. Further out, f at a float is close to its mean.
+FLOATS_APART = 64
 
 
 class Zone(NamedTuple):
@@ -68,12 +73,30 @@ def find_zones(density: Density, cells: Cells) -> list[Zone]:
             zones.append(_tail_zone(density, cells, side, run or slice(*[count * (side > 0)] * 2)))
     if density.variable.discrete:  # integers have no poles between them
         return zones
-    if len(unknown_runs) > MOST_ZONES and not any(zone.law.diverges for zone in zones):
+    if len(unknown_runs) > MOST_ZONES and all(converges(density, zone.law) for zone in zones):
         raise Declined(
             f"the formula has over {MOST_ZONES} places where it is infinite or lost in rounding, such as "
             f"{density.place([min((cells.a[run.start] for run in unknown_runs), key=abs)])}.\nTry a narrower --domain."
         )
-    return zones + [zone for run in unknown_runs[:MOST_ZONES] for zone in _pole_zones(density, cells, run)]
+    for run in unknown_runs[:MOST_ZONES]:
+        zones += _pole_zones(density, cells, run)
+    return zones + _poles_past_the_ends(density, cells, zones)
+
+
+def _poles_past_the_ends(density: Density, cells: Cells, zones: list[Zone]) -> list[Zone]:
+    """tan(x) is finite at the float pi/2, but whoever ends the domain there means its pole."""
+    found, count = [], len(cells.a)
+    for side, end, i in zip((1, -1), density.variable.domain, (0, count - 1), strict=True):
+        if count < 2 or math.isinf(end) or any(run.start <= i < run.stop for _, run in zones):
+            continue
+        if cells.point_high[i] > cells.point_high[i + side] + FOOT_OF_POLE and cells.take(slice(i, i + 1)).indivisible(
+            False
+        ):
+            law = _pole_law(density, end, side, float(cells.b[i] - cells.a[i]))
+            series = law and asymptote_at(density, law)
+            if law and series and series.power < 0:
+                found.append(Zone(law, slice(i, i + 1)))
+    return found
 
 
 def _edges(cells: Cells) -> Array:
@@ -102,11 +125,11 @@ def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
         log_d = math.log(abs(cells.point[first] - anchor))
         steeper = (cells.point_high[first] + log_d - law.log_level) / (log_d - law.log_distance)
         if -math.inf < steeper < law.exponent - 1:
-            law = law._replace(exponent=float(steeper), drift=float(law.exponent - steeper))
+            law = law._replace(exponent=float(steeper), drift=float(steeper - law.exponent))
     return Zone(law, run)
 
 
-def pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:
+def _pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:
     room = min(abs(density.variable.domain[side > 0] - anchor), LARGEST / 4)
     return fit_law(density, anchor, side, reach, room) if room > reach else None
 
@@ -133,21 +156,59 @@ def _pole_zones(density: Density, cells: Cells, run: slice) -> list[Zone]:
     middle = int(np.argmin(np.abs(edges - guess)))
     anchor, zones = float(edges[middle]), []
     for side, part in ((-1, slice(run.start, run.start + middle)), (1, slice(run.start + middle, run.stop))):
-        if reach := float(abs(edges[-(side > 0)] - anchor)):
-            law = vanishing_law(anchor, side, False, reach) if closed[side] else pole_law(density, anchor, side, reach)
-            if law and law.diverges and anchor and not is_narrow and law.drift > STEADY_DRIFT:
-                law = None  # not a pole, but the flank of a peak that rounding hides
-            zones.append(Zone(_found(law, density, anchor), part))
+        reach = float(abs(edges[-(side > 0)] - anchor))
+        if not reach and is_narrow and not closed[side]:  # a pole between two floats has a second side too
+            reach = abs(math.nextafter(anchor, side * math.inf) - anchor)
+        if not reach:
+            continue
+        law = vanishing_law(anchor, side, False, reach) if closed[side] else _pole_law(density, anchor, side, reach)
+        if law and law.decay() <= 0 and anchor and not is_narrow and abs(law.drift) > STEADY_DRIFT:
+            law = None  # not a pole, but the flank of a peak that rounding hides
+        zones.append(Zone(_found(law, density, anchor), part))
     return zones
 
 
+def sharpen(density: Density, zones: list[Zone], log_least: float) -> list[Zone]:
+    """Sharpen each law that may get more than this mass wrong, or has more than that on the float beside its pole."""
+
+    def matters(law: Law) -> bool:
+        if law.is_pole and law.log_mass(math.ulp(law.anchor)) > log_least:
+            return True
+        return not law.vanishes and bool(law.log_mass(law.reach) + np.log(law.relative_error()) > log_least)
+
+    return [Zone(sharpened(density, law) if matters(law) else law, run) for law, run in zones]
+
+
+def widen_poles(density: Density, cells: Cells, zones: list[Zone]) -> tuple[Cells, list[Zone]]:
+    """Beside a pole whose law is known to hold, give each float a cell, and the law those cells."""
+    edges = _edges(cells)
+    stretches = [(edges[run.start], edges[run.stop]) for _, run in zones]
+    laws = [law for law, _ in zones]
+    floats = []
+    for i, law in enumerate(laws):
+        near = law.anchor + law.side * math.ulp(law.anchor) / 2 * np.arange(2 * FLOATS_APART + 1)
+        reach = abs(float(near[-1]) - law.anchor)
+        if law.is_pole and law.reach < reach < law.holds_within:
+            laws[i] = law._replace(reach=reach)
+            stretches[i] = (near.min(), near.max())
+            floats.append(near)
+    if not floats:
+        return cells, zones
+    cells = cut_at(density, cells, np.concatenate(floats))
+    parts = [slice(*np.searchsorted(_edges(cells), stretch).tolist()) for stretch in stretches]
+    return cells, list(map(Zone, laws, parts))
+
+
 def extrapolate(cells: Cells, zones: list[Zone]) -> Cells:
-    """Give each cell of a zone the mass that the zone's law puts there, as far as its upper bound allows."""
+    """Give each cell of a zone the mass that its law puts there. A mere fit may not exceed the upper bound."""
     low, high, flags = cells.low.copy(), cells.high.copy(), cells.flags.copy()
     for law, run in zones:
-        at_a, at_b = (law.log_mass(np.abs(end[run] - law.anchor)) for end in (cells.a, cells.b))
-        mass = np.maximum(at_a, at_b) + np.log(-np.expm1(np.fmin(-np.abs(at_a - at_b), 0.0)))
-        low[run] = high[run] = np.minimum(mass - np.log(cells.b[run] - cells.a[run]), cells.high[run])
+        if run.stop == run.start:
+            continue
+        totals = law.log_masses(np.abs(np.append(cells.a[run], cells.b[run.stop - 1]) - law.anchor))
+        mass = np.maximum(totals[:-1], totals[1:]) + np.log(-np.expm1(np.fmin(-np.abs(np.diff(totals)), 0.0)))
+        height = mass - np.log(cells.b[run] - cells.a[run])
+        low[run] = high[run] = height if law.holds_within else np.minimum(height, cells.high[run])
         flags[run] |= EXTRAPOLATED
     return cells._replace(low=low, high=high, flags=flags)
 
@@ -155,6 +216,6 @@ def extrapolate(cells: Cells, zones: list[Zone]) -> Cells:
 def zone_text(name: str, law: Law) -> str:
     if law.is_tail:
         return f"{name} {'>' if law.side > 0 else '<'} {number_text(law.anchor + law.side * law.reach, 2)}"
-    if law.reach <= 4 * math.ulp(law.anchor):
+    if law.reach <= FLOATS_APART * math.ulp(law.anchor):
         return f"next to {name} = {number_text(law.anchor)}"
     return f"{name} within {number_text(law.reach, 1)} of {number_text(law.anchor)}"

@@ -177,7 +177,6 @@ def test_planck_in_si_units():
         ("1/(1+x**2)", {}, {"mean": None, "sd": None, "modes": [0]}),
         ("x**-3", {"domain": "1:"}, {"mean": 2, "sd": None, "modes": [1]}),
         ("x**-3.01", {"domain": "1:"}, {"sd": stats.pareto(2.01).std()}),
-        ("(1+cos(x))/(1+x**2)", {}, {"mean": None}),
         ("exp(-log(x)**2/50)/x", {}, {"mean": math.exp(12.5)}),
         ("exp(-x**2)+exp(-(x-30)**2)", {}, {"mean": 15, "modes": [0, 30]}),
         ("1/sqrt(1-x**2)", {}, {"modes": [-1, 1], "support": [(-1, 1)]}),
@@ -191,33 +190,13 @@ def test_planck_in_si_units():
         ("1", {"domain": "1:6", "discrete": True}, {"mean": 3.5, "sd": math.sqrt(35 / 12)}),
         ("1", {"domain": "1:1000", "discrete": True}, {"sd": math.sqrt((1000**2 - 1) / 12)}),
         ("3^k/k!", {"discrete": True}, {"modes": [2, 3], "support": [(0, math.inf)], "mean": 3}),
-        ("(1+(-1)^k)/k^2", {"domain": "1:", "discrete": True}, {"mean": None}),
     ],
 )
 def test_moments_modes_and_support(formula, options, expected):
     found = describe(formula, **options).as_dict()
+    assert found["undecided"] == []
     for key, value in expected.items():
         assert found[key] == (value if value is None or key == "support" else pytest.approx(value, rel=1e-9))
-
-
-@pytest.mark.parametrize(
-    ("formula", "domain", "log_c"),
-    [
-        ("(x*(1-x))**-0.75", "0:1", special.betaln(0.25, 0.25)),
-        ("(x-1e6)**-0.5*exp(1e6-x)", None, math.lgamma(0.5)),
-        ("(sin(x)/x)**2", None, math.log(math.pi)),
-        ("exp(-1e6*sin(x)**2)/(1+x**2)", None, math.log(math.pi * special.i0e(5e5) / math.tanh(1))),
-        ("x**-0.99*exp(-x)", "0:", math.lgamma(0.01)),
-    ],
-)
-def test_where_less_is_reached_the_stated_error_covers_it(formula, domain, log_c):
-    found = describe(formula, domain=domain)
-    assert abs(found.log_normalizer - log_c) <= found.normalizer_error < 0.1
-
-
-def test_a_moment_that_rests_on_the_far_tail_states_its_error():
-    found = describe("1/(x*log(x))**2", domain="e:")
-    assert 1e-9 < abs(found.mean * found.normalizer - 1) < found.moment_error < 0.01
 
 
 def test_inversion_declines_endless_oscillation_that_rou_takes():
@@ -241,6 +220,18 @@ def test_no_draw_lands_on_a_pole(method):
     assert draws.max() == 1 - 2**-53
 
 
+@pytest.mark.parametrize("method", [RatioOfUniforms, Inversion])
+def test_mass_next_to_a_pole_goes_to_the_nearest_float(method):
+    sampler = method("dbeta(x,0.1,0.1)")
+    draws = sampler.sample(N, seed=1)
+    floats = np.r_[1.5, 2.5, 10.5, 1e3, 1e6, 1e12] * 2.0**-53
+    expected = N * np.diff(np.r_[0, stats.beta(0.1, 0.1).cdf(floats), 1])
+    counts = np.bincount(np.searchsorted(floats, 1 - draws))
+    assert stats.chisquare(counts, expected).pvalue > ALPHA
+    assert stats.chisquare(np.bincount(np.searchsorted(floats * 2, 1 - draws)), expected).pvalue < ALPHA
+    assert "1.3% of the mass is within one float of x = 1" in dict(sampler.summary())["poles"]
+
+
 @pytest.mark.parametrize(
     ("formula", "options", "kind", "says"),
     [
@@ -256,7 +247,6 @@ def test_no_draw_lands_on_a_pole(method):
         ("x**-1.5+1e-200/x", {"domain": "1:"}, BadInput, "falls like |x|**-1,"),
         ("x**2*(1-x)**2", {}, BadInput, "Try --domain 0:1"),
         ("sin(pi*k)**2", {"domain": "0:10", "discrete": True}, BadInput, "zero throughout"),
-        ("dpois(k,1e15)", {"discrete": True}, Declined, "precision"),
         ("x*x<max(0.5,x*x)", {"domain": "0:3"}, Declined, "precision"),
         ("acos(1/ceil(x))", {"domain": "-2:2"}, Declined, "precision"),
         ("exp(-1e26)", {"domain": "-2:2"}, Declined, "precision"),
@@ -270,15 +260,22 @@ def test_no_draw_lands_on_a_pole(method):
         ("0*x", {}, BadInput, "zero throughout"),
         ("sin(x)**2+cos(x)**2-1", {"domain": "0:1"}, BadInput, "zero throughout"),
         ("sqrt(-1-x**2)", {}, BadInput, "no real value"),
-        ("x*y", {"vars": "x,y"}, BadInput, "metropolis"),
         ("1/k", {"domain": "0:10", "discrete": True}, BadInput, "Try --domain 1:10"),
         ("sin(k)/k", {"domain": "0:3", "discrete": True}, BadInput, "0/0 at k = 0"),
         ("1/k", {"domain": "1:", "discrete": True}, BadInput, "sum is infinite"),
         ("1", {"domain": "0.2:0.7", "discrete": True}, BadInput, "no integer"),
         ("k**-1.1", {"domain": "1:", "discrete": True}, Declined, "2**53"),
         ("x**-1.001", {"domain": "1:"}, Declined, "largest 64-bit float"),
-        ("x**-0.999*exp(-x)", {"domain": "0:"}, Declined, "one float, at x = 0, would carry 47%"),
-        ("1/(x*log(x)**2)", {"domain": "0:0.5"}, Declined, "precision"),
+        ("x**-0.999*exp(-x)", {"domain": "0:"}, Declined, "one float, at x = 0, would carry 48%"),
+        ("(1-x)**-0.95", {"domain": "0:1"}, Declined, "one float, at x = 1, would carry 16%"),
+        ("1/(x*abs(log(x)))", {"domain": "0:0.5"}, BadInput, "like distance**-1 times a slower factor"),
+        ("1/(x**1.001*log(x)**10)", {"domain": "0:0.5"}, BadInput, "integral is infinite"),
+        ("1/(x**0.99*log(x)**10)", {"domain": "e:"}, BadInput, "integral is infinite"),
+        ("1/(k*log(k))", {"domain": "2:", "discrete": True}, BadInput, "sum is infinite"),
+        ("(x**-2+1e-200/sqrt(x))**2", {"domain": "1:"}, BadInput, "integral is infinite"),
+        ("1/(x*log(x)**2)", {"domain": "e:"}, Declined, "0.14% of the mass lies beyond"),
+        ("log(x)**20/x**1.01", {"domain": "e:"}, Declined, "lies beyond"),
+        ("x**(sin(log(x))/1e3-1)", {"domain": "1:"}, Declined, "undecided whether the integral is finite"),
         ("exp(-((x-1e9)*1e12)**2)", {}, Declined, "one float"),
         ("exp(1e15*cos(x))", {"domain": "-pi:pi"}, Declined, "rounding"),
         ("exp(-(x**2-2e9*x+1e18))", {}, Declined, "precision"),

@@ -133,4 +133,4 @@ def asymptote(expression: Expression, name: str, anchor: float, side: int, preci
     found = None if series is None else Asymptote(series.terms, math.isinf(anchor))
     if precise or (found and None not in [found.converges(moment) for moment in range(3)]):
         return found
-    return asymptote(expression, name, anchor, side, precise=True) or found
+    return asymptote(expression, name, anchor, side, True) or found

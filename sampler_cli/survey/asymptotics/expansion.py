@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import mul
 
 import numpy as np
@@ -31,7 +31,6 @@ LARGEST_LOG = 700
 
 def expand(expression: Expression, name: str, variable: Series) -> Series | None:
     """The series of the expression, given that of its one variable. None where it is not known, or not real."""
-    lower = Lowering()
     opened: dict[Expression, Expression | None] = {}
 
     def needs(part: Expression) -> Sequence[Expression]:
@@ -46,8 +45,8 @@ def expand(expression: Expression, name: str, variable: Series) -> Series | None
         return None
     for part in parts:
         try:
-            if _is_worked_out(part):
-                found[part] = variable.like(_constant(lower, part))
+            if part not in opened:
+                found[part] = variable.like(_constant(part))
             elif simpler := opened[part]:
                 found[part] = found[simpler]
             elif part.kind == "variable":
@@ -61,7 +60,10 @@ def expand(expression: Expression, name: str, variable: Series) -> Series | None
 
 def _is_worked_out(part: Expression) -> bool:
     """Whether it is a constant that is left to floats. Plain arithmetic is not, as decimals keep it exact."""
-    return not part.variables and (part.has_axes or (part.kind == "call" and _name(part) not in ("exp", "log", "sqrt")))
+    if part.variables or part.kind == "inverse":  # which has no form of its own
+        return False
+    calls = {_name(inner) for inner in in_order([part]) if inner.kind == "call"}
+    return part.has_axes or not calls <= {"exp", "log", "sqrt"}
 
 
 def _name(call: Expression) -> str:
@@ -81,8 +83,9 @@ def _opened(part: Expression) -> Expression | None:
     return total(terms) if len(terms) < len(part.args) else None
 
 
-def _constant(lower: Lowering, part: Expression) -> Range:
-    form = lower(part)
+@lru_cache(maxsize=64)
+def _constant(part: Expression) -> Range:
+    form = Lowering()(part)
     value, sign, log, real = (np.asarray(node.value) for node in form[:4])
     if (real != 1).any() or not (log < np.inf).all():
         raise Unknown

@@ -212,6 +212,7 @@ RULES: dict[str, Callable[..., Series]] = {
     "sign": _sign,
     "floor": _floor,
     "ceil": lambda u: -_floor(-u),
+    "mod": lambda x, y: x - y * _floor(x / y),
     "max": _max,
     "sin": lambda u: _wave(u, 0),
     "cos": lambda u: _wave(u, 1),

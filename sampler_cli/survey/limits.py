@@ -1,0 +1,127 @@
+"""What the formula itself says at a law's pole or infinite end: whether an integral is finite, and how much it is."""
+
+import math
+import sys
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST
+from sampler_cli.model import Density
+from sampler_cli.model.expression import Expression
+from sampler_cli.program.order import in_order
+from sampler_cli.survey.laws import Law, look
+
+if TYPE_CHECKING:
+    from sampler_cli.survey.asymptotics import Asymptote
+
+# A law that decays faster than this is no power that anyone types, and needs no analysis.
+STEEP_DECAY = 1e4
+# A drift below this is rounding: the law is a plain power.
+STEADY = 1e-10
+# A measured exponent decides only this far from the threshold, and further by so many times its drift so far.
+FAR_FROM_THRESHOLD = 0.05
+DRIFT_TOWARDS, DRIFT_AWAY = 4.0, 0.5
+# Beside a point, f may still be turning into its power law. It is taken as integrable if it is measured this tame.
+TAME_DECAY = 0.5
+# An upper bound is attained if f comes within this factor of it, as a logarithm, at some of the furthest points.
+ATTAINED, FURTHEST_POINTS, FEWEST_ATTAINING = math.log(1e-3), 128, 8
+# Distances from a pole, in floats, at which a law is compared with f. Beyond the first, rounding x does no harm.
+COMPARED_FLOATS = 2.0 ** np.array([32, 24, 16])
+# Mismatches of log f: one that is as good as none, and the most with which a series is still used.
+CLOSE, MOST_MISMATCH = 1e-9, 1e-3
+
+_ONE_TERM = ("variable", "*", "inverse", "negate", "**", "exp", "abs", "sqrt")
+
+
+def asymptote_at(density: Density, law: Law, precise: bool = False) -> "Asymptote | None":
+    from sampler_cli.survey.asymptotics import asymptote  # most densities never need it
+
+    anchor = law.side * math.inf if law.is_tail else law.anchor
+    return asymptote(density.model.expression, density.variable.name, anchor, law.side, precise)
+
+
+@np.errstate(all="ignore")
+def converges(density: Density, law: Law, moment: int = 0) -> bool | None:
+    """Whether the integral of d**moment times f is finite there. None if that is undecided."""
+    if law.decay(moment) > STEEP_DECAY:
+        return True
+    is_power = not moment and abs(law.drift) < STEADY and not law.mismatch
+    if is_power and law.decay() > FAR_FROM_THRESHOLD and not _may_hide_a_term(density.model.expression):
+        return True
+    if series := asymptote_at(density, law):
+        verdict = series.converges(moment)
+        if verdict is None and series.is_upper_bound and _is_attained(density, law, series):
+            verdict = series.converges(moment, attained=True)
+        if verdict is not None:
+            return verdict
+    return _by_measure(law, moment)
+
+
+def _may_hide_a_term(expression: Expression) -> bool:
+    """Whether a term too faint to be measured could outgrow the rest. In a polynomial divisor, it only lowers f."""
+    parts = in_order(
+        [expression], lambda part: () if part.kind == "inverse" and _is_polynomial(*part.args) else part.args
+    )
+    return any(part.variables and part.kind not in _ONE_TERM and part.text not in _ONE_TERM for part in parts)
+
+
+def _is_polynomial(expression: Expression) -> bool:
+    return all(
+        part.kind in ("+", "*", "variable") or (part.kind == "**" and part.args[1].kind == "number")
+        for part in in_order([expression])
+        if part.variables
+    )
+
+
+def _is_attained(density: Density, law: Law, series: "Asymptote") -> bool:
+    """Whether f keeps coming back to its upper bound, as sin(x)**2 does and sin(pi*k)**2 does not."""
+    furthest = math.log(LARGEST_INTEGER if density.variable.discrete else LARGEST) - 1
+    ladder = np.linspace(0.0 if density.variable.discrete else math.log(SMALLEST), furthest, 1024)
+    rungs = look(density, 0.0 if law.is_tail else law.anchor, law.side, ladder if law.is_tail else ladder[::-1])
+    log_d, logs = (values[rungs.trusted][-FURTHEST_POINTS:] for values in (rungs.log_d, rungs.logs))
+    return bool(np.count_nonzero(logs > series.log_bounds(log_d, -1)[1] + ATTAINED) >= FEWEST_ATTAINING)
+
+
+def _by_measure(law: Law, moment: int) -> bool | None:
+    """A logarithm beside a power shifts its exponent by the drift times log d."""
+    decay = law.decay(moment)
+    if abs(decay) > STEEP_DECAY or (decay > TAME_DECAY and not law.is_tail):
+        return decay > 0
+    moves_away = law.drift * (law.exponent + moment) > 0
+    unsteadiness = (DRIFT_AWAY if moves_away else DRIFT_TOWARDS) * abs(law.drift) * max(1.0, abs(law.log_distance))
+    return decay > 0 if abs(decay) > FAR_FROM_THRESHOLD + unsteadiness else None
+
+
+@np.errstate(all="ignore")
+def sharpened(density: Density, law: Law) -> Law:
+    """The law with the formula's series, if that agrees with f. For a pole, it says how far that holds."""
+    if law.series or law.decay() > STEEP_DECAY:
+        return law
+    series = asymptote_at(density, law, precise=True)
+    if not law.is_tail:
+        return (series and _compared(density, law._replace(series=series))) or _compared(density, law) or law
+    edge = law.side * law.anchor + law.reach  # a series measures from zero
+    if not series or edge <= 0:
+        return law
+    return _compared(density, law._replace(anchor=0.0, reach=min(edge, LARGEST), series=series)) or law
+
+
+def _compared(density: Density, law: Law) -> Law | None:
+    """The law with its mismatch, at the furthest distance where it has none to speak of. None if it fails."""
+    ladder = np.log(COMPARED_FLOATS * max(math.ulp(law.anchor), sys.float_info.min))
+    ladder = ladder[(ladder > law.log_distance) & (not law.is_tail)]
+    if law.series:  # a power law was fitted there, so would pass in any case
+        ladder = np.append(ladder, law.log_distance)
+    if not len(ladder):
+        return None
+    rungs = look(density, law.anchor, law.side, ladder)
+    low, high = law.series.log_bounds(rungs.log_d, -1) if law.series else [law.log_height(rungs.log_d)] * 2
+    outside = np.maximum(low - rungs.logs, rungs.logs - high)
+    outside = np.where(rungs.trusted & (rungs.logs > -np.inf), np.nan_to_num(outside, nan=np.inf), -np.inf).max(axis=1)
+    mismatches = np.where(outside > -np.inf, np.maximum(outside, 0.0), np.inf)
+    best = np.argmin(np.maximum(mismatches, CLOSE))
+    if mismatches[best] > (MOST_MISMATCH if law.series else CLOSE):
+        return None
+    law = law._replace(mismatch=float(mismatches[best]), holds_within=0.0 if law.is_tail else math.exp(ladder[best]))
+    return law if law.log_mass(law.reach) < np.inf else None
