@@ -96,3 +96,8 @@ def label_text(name: str) -> str:
     """Any text as one short line, with escapes for what cannot be printed."""
     text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
     return text if len(text) <= LABEL_WIDTH else f"{text[: LABEL_WIDTH - 15]}...{text[-12:]}"
+
+
+def names_text(names: Sequence[str]) -> str:
+    shown = names if len(names) <= 2 * LISTED else [*names[:2], "...", names[-1]]
+    return ", ".join(map(label_text, shown))

@@ -22,6 +22,8 @@ from sampler_cli.cli.run import deliver
 def invert(**options: Any) -> None:
     """Draws by the inverse CDF, accurate to 1e-10 in probability or to the spacing of floats.
 
+    Several variables must be independent. Each takes its own dimension of the points, in the order of --vars.
+
     \b
     Example:
       sampler invert --density "x**3/(exp(x)-1)" --domain 0: --points sobol -n 1024 -o draws.csv

@@ -154,7 +154,7 @@ def _formula_file(text: str | None) -> str | None:
 
 def input_files(options: dict[str, Any]) -> dict[str, str]:
     """The files that a command reads, by the option that names each."""
-    paths = {f"--{name}": options.get(name) for name in ("table", "data")}
+    paths = {f"--{name}": options.get(name) for name in ("table", "data", "cov")}
     paths |= {f"--{name.replace('_', '-')}": _formula_file(options.get(name)) for name in ("density", "log_density")}
     return {option: path for option, path in paths.items() if path}
 

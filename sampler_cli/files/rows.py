@@ -54,7 +54,7 @@ def split_rows(lines: Iterable[str], separator: str, first: int = 1, strict: boo
     """The rows that are not empty. The first line has the number `first`."""
     lines = ("" if line.isspace() else line for line in lines)
     if separator == BLANKS:
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)  # a quoted cell keeps its line breaks
     elif separator == "|":
         lines = (line.strip().removeprefix("|") if line.rstrip().endswith("|") else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

@@ -49,8 +49,8 @@ class Table:
                 text = "\n" * min(hints.skip, len(text)) + "".join(lines_of(text, hints.skip + 1))
             self._layout = layout = find_layout(text, hints.delimiter)
         self._body = text.split("\n", layout.first_line - 1)[-1].rstrip("\n")
-        header = layout.header or [""] * layout.width
-        self.names = [" ".join(name.split()) or f"column{i + 1}" for i, name in enumerate(header)]
+        self.headers = [" ".join(name.split()) for name in layout.header or [""] * layout.width]
+        self.names = [name or f"column{i + 1}" for i, name in enumerate(self.headers)]
         self._marks = set(cells.proven_marks(row.cell(i) for row in layout.head for i in layout.numeric))
         if not self._marks and (layout.separator != ";" or layout.width == 1):
             self._marks = {"."}
@@ -65,15 +65,23 @@ class Table:
         return array("i", (row.line for row in self._rows()))
 
     def column(self, index: int) -> Array:
+        """The `numbers` of a column of data, which must not end in its total."""
+        values = self.numbers(index)
+        self._reject_totals(index, values)
+        return values
+
+    def numbers(self, index: int) -> Array:
         """Finite numbers. A column of TRUE and FALSE gives 1 and 0."""
         values = self._plain_columns.get(index)
         if values is None or not np.isfinite(values).all():
             values = self._numbers(index)
-        self._reject_totals(index, values)
         return np.ascontiguousarray(values)
 
+    def texts(self, index: int) -> list[str]:
+        return [row.cell(index) for row in self._rows()]
+
     def labels(self, index: int) -> list[str]:
-        texts = [row.cell(index) for row in self._rows()]
+        texts = self.texts(index)
         for i, text in enumerate(texts):
             if not text or cells.MISSING.fullmatch(text):
                 raise self._fault(i, index, f"the cell is {text or 'empty'}, and a label is needed.\n{_MEND}")
@@ -171,7 +179,7 @@ class Table:
         return {i: rows[str(i)] for i in numeric}
 
     def _numbers(self, index: int) -> Array:
-        texts = [row.cell(index) for row in self._rows()]
+        texts = self.texts(index)
         if all(text.lower() in cells.TRUTH for text in texts):
             return np.array([cells.TRUTH[text.lower()] for text in texts])
         mark = self._decimal_mark(index, texts)

@@ -8,7 +8,7 @@ from sampler_cli.diagnostics.facts import estimates_text
 from sampler_cli.joint.groups import Group
 from sampler_cli.model import Density
 from sampler_cli.survey.survey import Estimate, Survey
-from sampler_cli.words import LISTED, label_text, number_text, shortened
+from sampler_cli.words import names_text, number_text, shortened
 
 MOST_LISTED_GROUPS = 8
 # What lies beyond the proven region is worded as no less than this.
@@ -29,22 +29,17 @@ def estimates_of(groups: Sequence[Group]) -> list[Estimate]:
     ]
 
 
-def _names_text(names: Sequence[str]) -> str:
-    shown = names if len(names) <= 2 * LISTED else [*names[:2], "...", names[-1]]
-    return ", ".join(map(label_text, shown))
-
-
 def group_lines(density: Density, groups: Sequence[Group]) -> list[tuple[str, str]]:
     texts = []
     for group in groups[:MOST_LISTED_GROUPS]:
         method = method_of(group)
         if isinstance(group.shape, Cover):
             method = f"{group.shape.boxes.count:,} boxes, {group.shape.acceptance:.0%} accepted"
-        copies = [_names_text([density.names[i] for i in columns]) for columns in group.columns]
+        copies = [names_text([density.names[i] for i in columns]) for columns in group.columns]
         if len(copies) == 1:
             texts.append(f"{copies[0]} ({method})")
         else:
-            names = _names_text(copies if len(group.columns[0]) == 1 else [f"({each})" for each in copies])
+            names = names_text(copies if len(group.columns[0]) == 1 else [f"({each})" for each in copies])
             texts.append(f"each of {names} ({method})")
     if len(groups) > MOST_LISTED_GROUPS:
         texts.append(f"{len(groups) - MOST_LISTED_GROUPS:,} more")

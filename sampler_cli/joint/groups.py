@@ -1,6 +1,7 @@
 """The independent groups of a density's variables, and what is known of each."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,8 +25,8 @@ class Group(NamedTuple):
     columns: list[list[int]]
 
 
-def groups_of(density: Density) -> list[Group]:
-    """The density is the product of their densities."""
+def groups_of(density: Density, shape_of: "Callable[[Model], Shape] | None" = None) -> list[Group]:
+    """The density is the product of their densities. A method that takes only some shapes gives its own `shape_of`."""
     if len(density.names) == 1:
         return [Group(Survey(density), [[0]])]
     column_of = {name: i for i, name in enumerate(density.names)}
@@ -35,7 +36,7 @@ def groups_of(density: Density) -> list[Group]:
     groups = []
     negative: list[BadInput] = []
     for models in alike.values():
-        shape, fault = _signed_shape(models[0], may_flip=len(models) > 1 or len(alike) > 1)
+        shape, fault = _signed_shape(models[0], shape_of or any_shape, may_flip=len(models) > 1 or len(alike) > 1)
         groups.append(Group(shape, [[column_of[name] for name in model.names] for model in models]))
         if fault and len(models) % 2:
             negative.append(fault)
@@ -53,23 +54,25 @@ def _nameless(model: Model) -> object:
     return rewrite(model.expression, rule), tuple((variable.domain, variable.discrete) for variable in model.variables)
 
 
-def _signed_shape(model: Model, may_flip: bool) -> "tuple[Shape, BadInput | None]":
+def _signed_shape(
+    model: Model, shape_of: "Callable[[Model], Shape]", may_flip: bool
+) -> "tuple[Shape, BadInput | None]":
     """The shape of a group; or, if it is negative throughout, that of its negative, and the refusal that it earned.
 
     log(x)*log(y) is a density on the unit square, though neither factor is.
     """
     try:
-        return _shape(model), None
+        return shape_of(model), None
     except BadInput as error:
         if not may_flip or "negative" not in str(error):
             raise
         try:
-            return _shape(replace(model, expression=make("negate", model.expression))), error
+            return shape_of(replace(model, expression=make("negate", model.expression))), error
         except SamplerError:
             raise error from None
 
 
-def _shape(model: Model) -> "Shape":
+def any_shape(model: Model) -> "Shape":
     from sampler_cli.boxes.cover import cover
     from sampler_cli.joint.normal import is_normal, normal_of
 

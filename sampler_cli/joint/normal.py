@@ -79,7 +79,9 @@ def _hessian(density: Density) -> Array:
     directions = [tree.variable(f"direction {i}") for i in range(size)]
     along = tree.add(*map(tree.multiply, gradient(density.form.log, inputs), directions))
     product = Points(Program(gradient(along, inputs), [*inputs, *directions]))
-    hessian = np.array(product(*[np.ones(size)] * size, *np.eye(size)))
+    # At a round point, u may be zero in abs(u)**2, whose second derivative is then lost.
+    point = np.random.default_rng(0).uniform(1, 2, size)
+    hessian = np.array(product(*[np.full(size, x) for x in point], *np.eye(size)))
     return np.asarray(hessian / 2 + hessian.T / 2)
 
 

@@ -63,6 +63,9 @@ class Metropolis(Sampler[ChainRun]):
     def marginal(self, name: str) -> Distribution | None:
         return self.distribution if name in self.density.names else None
 
+    def joint_density(self) -> Density:
+        return self.density
+
     def _start(self, settings: Settings) -> ChainRun:
         """Warm up and pass the gate, or raise Declined. Each shard is an independent run."""
         rng = generator(settings.key, _WARM_UP, settings.part)

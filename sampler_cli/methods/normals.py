@@ -1,16 +1,12 @@
 """Normal draws by the Box-Muller transform, and correlated ones by a Cholesky factor."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sampler_cli.arrays import Array, scratch
 from sampler_cli.methods.independent import STRIDE
 from sampler_cli.stream.seeds import Key, generator
-
-if TYPE_CHECKING:
-    from sampler_cli.joint.normal import Normal
 
 # Rows in one product of matrices. It always has this shape, since BLAS may round differently for another.
 TILE = 256
@@ -48,10 +44,30 @@ def transform(r: Array, t: Array, d: Array, out: Array) -> None:
     np.multiply(d[: len(out) // 2], t[: len(out) // 2], out=out[1::2])
 
 
+class IndependentNormals:
+    def __init__(self, mean: Array, std: Array) -> None:
+        # NumPy is slow to broadcast over short rows, so these are repeated to the length of a piece.
+        rows = 1 if len(mean) == 1 else 2 * max(1, STRIDE // len(mean))
+        self._means = np.tile(mean, rows) if mean.any() else None
+        self._stds = np.tile(std, rows) if (std != 1).any() else None
+
+    def fill(self, out: Array, key: Key, start: int) -> None:
+        normals, step = StandardNormals(key, start), 2 * max(1, STRIDE // out.shape[1])
+        for offset in range(0, len(out), step):
+            z = out[offset : offset + step].reshape(-1, copy=False)
+            normals.fill(z)
+            if self._stds is not None:
+                z *= self._stds[: len(z)]
+            if self._means is not None:
+                z += self._means[: len(z)]
+
+
 class CorrelatedNormals:
-    def __init__(self, normal: "Normal") -> None:
-        self._factor = np.ascontiguousarray(normal.factor.T)
-        self._means = np.tile(normal.mean, (TILE, 1))
+    """mean + factor @ z, for standard normals z."""
+
+    def __init__(self, mean: Array, factor: Array) -> None:
+        self._factor = np.ascontiguousarray(factor.T)
+        self._means = np.tile(mean, (TILE, 1))
 
     def fill(self, out: Array, key: Key, start: int) -> None:
         normals, size = StandardNormals(key, start), out.shape[1]

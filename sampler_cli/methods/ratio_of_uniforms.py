@@ -87,9 +87,23 @@ class RatioOfUniforms(IndependentSampler):
         return self._distributions[number]
 
     def marginal(self, name: str) -> "Distribution | None":
-        column = [self.density.names.index(name)] if name in self.density.names else None
-        shape = next((group.shape for group in self.groups if column in group.columns), None)
-        return self._distribution(shape) if isinstance(shape, Survey) else None
+        if name not in self.density.names:
+            return None
+        column = self.density.names.index(name)
+        shape, i = next(
+            (shape, copy.index(column)) for shape, copies in self.groups for copy in copies if column in copy
+        )
+        if isinstance(shape, Survey):
+            return self._distribution(shape)
+        from sampler_cli.joint.normal import Normal
+        from sampler_cli.methods.gaussian import normal_distribution
+
+        if isinstance(shape, Normal):
+            return normal_distribution(name, shape.mean[i], np.hypot.reduce(shape.factor[i]))
+        return None
+
+    def joint_density(self) -> Density:
+        return self.density
 
     @property
     def block_rows(self) -> int:
@@ -131,7 +145,9 @@ def _source(group: Group, envelope: str) -> Source:
     from sampler_cli.methods.boxes import BoxEnvelope
     from sampler_cli.methods.normals import CorrelatedNormals
 
-    return BoxEnvelope(group.shape) if isinstance(group.shape, Cover) else CorrelatedNormals(group.shape)
+    if isinstance(group.shape, Cover):
+        return BoxEnvelope(group.shape)
+    return CorrelatedNormals(group.shape.mean, group.shape.factor)
 
 
 def _fill_group(out: Array, group: Group, source: Source, key: Key, start: int) -> None:

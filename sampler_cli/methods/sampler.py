@@ -17,6 +17,7 @@ from sampler_cli.stream.blocks import checked_count, checked_jobs, shard_rows
 from sampler_cli.stream.seeds import Key, Seed, checked_seed, run_key
 
 if TYPE_CHECKING:
+    from sampler_cli.model import Density
     from sampler_cli.survey.distribution import Distribution
 
 # Columns that a summary has a line for.
@@ -90,6 +91,10 @@ class Sampler(ABC, Generic[OwnRun]):
 
     def marginal(self, name: str) -> "Distribution | None":
         """The distribution of one column, if it is known."""
+        return None
+
+    def joint_density(self) -> "Density | None":
+        """That of the drawn columns in their order, if a formula for it is at hand."""
         return None
 
     @property

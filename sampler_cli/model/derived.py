@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sampler_cli.arrays import LARGEST_INTEGER, Array
-from sampler_cli.errors import BadInput
+from sampler_cli.errors import BadInput, Declined
 from sampler_cli.functions.steps import is_whole
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
@@ -63,6 +63,12 @@ class Derived:
                 what = "is not finite" if np.broadcast_to(is_real, part.shape)[row, column] else "has no real value"
                 column_text = f"{names[column]} = {expression!r}"
                 raise BadInput(f"{column_text} {what} at {self._place(form.value, columns[:, row])}.\n{self._advice}")
+            if self.whole[start] and np.abs(part).max(initial=0.0) > LARGEST_INTEGER:
+                row, column = np.argwhere(np.abs(part) > LARGEST_INTEGER)[0]
+                raise Declined(
+                    f"{names[column]} = {expression!r} is above 2^53 at {self._place(form.value, columns[:, row])}, "
+                    "so its last digits would be wrong.\nWith a finite --domain it is written as a float."
+                )
             start += len(names)
         return out
 

@@ -11,11 +11,12 @@ from sampler_cli.formula.parse import Formula, parse
 from sampler_cli.model import declarations
 from sampler_cli.model.declarations import Declared, Names
 from sampler_cli.model.density import Density
-from sampler_cli.model.expression import CONSTANTS, Expression, call
+from sampler_cli.model.expression import CONSTANTS, Expression, call, number
 from sampler_cli.model.model import Model
 from sampler_cli.model.parameters import Parameters, Params, named_values, reject_repeats
 from sampler_cli.model.point_masses import reject_point_masses
 from sampler_cli.model.scope import ROWS, Scope
+from sampler_cli.model.variables import Variable
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -162,6 +163,16 @@ def derive_columns(
         derived[name] = scope.values[name] = expression
         formulas.append(formula)
     return derived, formulas
+
+
+def derived_model(variables: Sequence[Variable], given: Derive, values: Params) -> Model:
+    """A model for its derived columns alone, where the variables' distribution is not given by a formula."""
+    params = Parameters(values)
+    reject_repeats([*(variable.name for variable in variables), *params.values])
+    derived, formulas = derive_columns(Scope(params.values, variables), given)
+    params.reject_unused(formulas)
+    reject_unused_definitions(formulas)
+    return Model(tuple(variables), number(1), "1", derived)
 
 
 def reject_unused_definitions(formulas: Sequence[Formula]) -> None:
