@@ -17,7 +17,6 @@ from sampler_cli.formula.syntax import (
     Syntax,
 )
 from sampler_cli.formula.tokens import Token
-from sampler_cli.formula.unknown import unknown_function
 from sampler_cli.functions import table
 from sampler_cli.functions.function import Function
 
@@ -219,6 +218,8 @@ class Parser(Cursor):
         if function and not (is_value and not self.has_comma()):
             return self.call(token, function)
         if not is_value:
+            from sampler_cli.formula.unknown import unknown_function
+
             raise self.error(token, unknown_function(name, self.declared | self.bare))
         return self.node("name", token.start, text=name)
 

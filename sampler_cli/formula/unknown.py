@@ -10,7 +10,6 @@ from itertools import pairwise
 from sampler_cli.functions import table
 
 SHORTEST_MENDED = 3
-LONGEST_MENDED = 30
 
 # Letters that are typed for each other: neighbours along the keyboard's rows, vowels, and mirror images.
 _RUNS = ("qwertyuiop", "asdfghjkl", "zxcvbnm", "aeiaoeuoi", "pq", "bd")
@@ -51,9 +50,10 @@ def _products(name: str, values: Collection[str]) -> set[str]:
 
 
 def _mended(name: str) -> set[str]:
-    if not SHORTEST_MENDED <= len(name) <= LONGEST_MENDED or (len(name) > SHORTEST_MENDED and table.lookup(name[1:])):
+    if len(name) < SHORTEST_MENDED or (len(name) > SHORTEST_MENDED and table.lookup(name[1:])):
         return set()
-    return {known for known in table.NAMES if name in _slips(known) or _has_stray_letter(name, known)}
+    alike = [known for known in table.NAMES if abs(len(known) - len(name)) <= 1 and known[0] in name[:2]]
+    return {known for known in alike if name in _slips(known) or _has_stray_letter(name, known)}
 
 
 def _slips(name: str) -> Iterator[str]:

@@ -10,10 +10,9 @@ from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
-from sampler_cli.program import inverses, special, tree
+from sampler_cli.program import special, tree
 from sampler_cli.program.elementary import every
 from sampler_cli.program.tree import ONE, Op, at_most
-from sampler_cli.program.voigt import log_reduced_voigt
 
 
 def simple(f: Op, signs: str = "any", domain: tuple[float, float] = (-math.inf, math.inf)) -> Callable[[Form], Form]:
@@ -132,28 +131,3 @@ def larger_of_known(a: Form, b: Form) -> Form:
     """C's fmax, which passes over an argument that has no value."""
     a_known, b_known = (forms.indicator(tree.less(0.0, u.real), ONE) for u in (a, b))
     return forms.where(a_known, forms.where(b_known, forms.larger(a, b), a), b)
-
-
-def arctan2(y: Form, x: Form) -> Form:
-    angle = inverses.arctan2(y.value, x.value)
-    return forms.plain(angle, every(y.real, x.real), ONE if y.sign is ONE else None)._replace(steep=False)
-
-
-def box_cox(x: Form, power: Form) -> Form:
-    value = inverses.box_cox(x.log, power.value)
-    return forms.plain(value, every(forms.non_negative(x), power.real))._replace(steep=False)
-
-
-def inverse_box_cox(y: Form, power: Form) -> Form:
-    real = every(y.real, power.real, at_most(-1.0, power.value * y.value))
-    return forms.from_log(ONE, inverses.log_inverse_box_cox(y.value, power.value), real)
-
-
-def may_be_zero(_: Form, power: Form) -> bool:
-    """Whether the formula of a Box-Cox transform could divide by its power of 0."""
-    return bool(power.value.names) or not np.all(power.value.value)
-
-
-def voigt(x: Form, sigma: Form, gamma: Form) -> Form:
-    log = log_reduced_voigt(x.magnitude / sigma.value, gamma.value / sigma.value) + gamma.log - 2 * sigma.log
-    return forms.from_log(ONE, log, every(x.real, sigma.real, gamma.real))

@@ -11,10 +11,13 @@ from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import LOWER, Function
-from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
 from sampler_cli.program import tree
 from sampler_cli.program.tree import ONE, ZERO, Node
+
+# As in R, a count may miss an integer by what rounding does: 50*1.1 is 55.
+NEARLY_WHOLE = 1e-9
+ROUNDING = 1e-14
 
 
 class Condition(NamedTuple):
@@ -30,14 +33,15 @@ def conditions(function: Function) -> list[Condition]:
 
 def whole(u: Form, name: str) -> Node:
     """Whether it is an integer. What varies continuously would be one only by accident, and is refused."""
-    if is_whole(u.value):
+    if u.value.whole:
         return ONE
     if u.value.traits & tree.CONTINUOUS:
         raise BadInput(
             f"this is a mass function on the integers, and its {name} varies continuously. "
             "Try --discrete, or --integers NAME"
         )
-    return tree.equal(op.floor(u.value), u.value)
+    miss = op.absolute(u.value - op.floor(u.value + 0.5))
+    return tree.at_most(miss, NEARLY_WHOLE + ROUNDING * op.absolute(u.value))
 
 
 def where_met(function: Function, args: Sequence[Form]) -> Node:
@@ -47,6 +51,9 @@ def where_met(function: Function, args: Sequence[Form]) -> Node:
         raise BadInput("lower.tail must be TRUE or FALSE.")
     truths = []
     for condition in conditions(function):
+        for name in condition.names:
+            if name != "x" and not given[name].log.names and np.any(given[name].log.value == np.inf):
+                raise BadInput(f"it needs a finite {name}.")
         for truth in _truths(condition, given):
             if not truth.names and truth is not ONE:
                 raise BadInput(_failure(condition, given, truth))

@@ -69,8 +69,8 @@ def _minus(a: Form, b: Form) -> Form:
 
 
 def _is_count(k: Form, *others: Form) -> Node:
-    """Whether k is whole, and neither it nor the others are negative."""
-    signs = [ONE if u.sign is ONE else at_most(0.0, u.value) for u in (k, *others)]
+    """Whether k is whole, and neither it nor the others, which then are too, round to a negative number."""
+    signs = [ONE if u.sign is ONE else at_most(0.0 if u.value.whole else -0.5, u.value) for u in (k, *others)]
     return op.every(whole(k, "count"), *signs)
 
 
@@ -86,7 +86,7 @@ def poisson(k: Form, mean: Form) -> Form:
 def binomial(k: Form, size: Form, prob: Form) -> Form:
     rest = _minus(size, k)
     if size.value is ONE and not k.value.names:
-        log = chance_of(k.value, prob).log
+        log = chance_of(op.floor(k.value + 0.5), prob).log
     else:
         log = _log_binomial_term(_count(k), _count(rest), _count(size), prob, complement(prob))
     return _masked(_is_count(k, rest), log, k, size, prob)
@@ -118,11 +118,15 @@ def hypergeometric(k: Form, white: Form, black: Form, drawn: Form) -> Form:
     return _masked(_is_count(*counts), log, k, white, black, drawn)
 
 
-def are_large(*shapes: Form) -> bool:
+def has_large_shapes(_: Form, *shapes: Form) -> bool:
     """Whether each is a constant of at least 2, and one is large. Otherwise a density's plain formula is the better."""
     if any(shape.value.names or np.any(shape.value.value < 2) for shape in shapes):
         return False
     return not all(_is_small(shape.value) for shape in shapes)
+
+
+def has_large_shape(x: Form, shape: Form, _: Form) -> bool:
+    return has_large_shapes(x, shape)
 
 
 def gamma_density(x: Form, shape: Form, rate: Form) -> Form:

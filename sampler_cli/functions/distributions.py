@@ -5,8 +5,7 @@ Names and arguments are R's. For a law that base R lacks, the row names the pack
 
 from functools import partial
 
-from sampler_cli.functions import bessel, classical, counts, tails
-from sampler_cli.functions.function import Function
+from sampler_cli.functions.function import Function, later
 
 # Each function takes the switches of its role. A quantile function also needs 0 <= p <= 1.
 d = partial(Function, role="density")
@@ -16,9 +15,8 @@ q = partial(Function, role="quantile")
 _SIDE = "(2*lower - 1)"
 _BELOW = "where(lower, p, 1 - p)"
 _ABOVE = "where(lower, 1 - p, p)"
-# Of a symmetric law: which side of its centre a quantile is on, and the probability beyond it.
-_SIGN = f"{_SIDE}*sign(p - 1/2)"
-_BEYOND = "min(p, 1 - p)"
+# The count up to which a CDF sums. It stays a valid shape even in a branch that is not taken.
+_COUNT = "min(max(floor(q), 0), 1e300)"
 _BY_MEAN = "expit(log(size) - log(mu))"
 
 
@@ -38,7 +36,7 @@ DISTRIBUTIONS = (
         p("pnorm(q, mean=0, sd=1)", f"erfc({_SIDE}*(mean - q)/sd/sqrt(2))/2", "normcdf ndtr Phi"),
         q(
             "qnorm(p, mean=0, sd=1)",
-            tails.normal_quantile,
+            later("tails.normal_quantile"),
             "norminv ndtri",
             formula=f"mean + {_SIDE}*sd*sqrt(2)*erfinv(2*p - 1)",
         ),
@@ -65,12 +63,12 @@ DISTRIBUTIONS = (
         "shape > 0, rate > 0",
         d(
             "dgamma(x, shape, rate=1)",
-            counts.gamma_density,
+            later("counts.gamma_density"),
             formula="(x >= 0)*rate**shape*x**(shape - 1)*exp(-rate*x)/gamma(shape)",
-            only_if=lambda x, shape, rate: counts.are_large(shape),
+            only_if=later("counts.has_large_shape"),
         ),
-        p("pgamma(q, shape, rate=1)", tails.gamma_cdf),
-        q("qgamma(p, shape, rate=1)", tails.gamma_quantile),
+        p("pgamma(q, shape, rate=1)", later("tails.gamma_cdf")),
+        q("qgamma(p, shape, rate=1)", later("tails.gamma_quantile")),
     ),
     *_variant(
         "shape > 0, scale > 0",
@@ -82,9 +80,9 @@ DISTRIBUTIONS = (
         "shape > 0, scale > 0",
         d(
             "dinvgamma(x, shape, scale=1)",
-            counts.inverse_gamma_density,
+            later("counts.inverse_gamma_density"),
             formula="(x > 0)*scale**shape*x**(-shape - 1)*exp(-scale/x)/gamma(shape)",
-            only_if=lambda x, shape, scale: counts.are_large(shape),
+            only_if=later("counts.has_large_shape"),
             source="MCMCpack",
         ),
         p("pinvgamma(q, shape, scale=1)", "where(q > 0, pgamma(q**-1, shape, scale, lower.tail=1 - lower), 1 - lower)"),
@@ -100,7 +98,7 @@ DISTRIBUTIONS = (
         "df > 0, ncp >= 0",
         d(
             "dchisq(x, df, ncp)",
-            bessel.noncentral_chi_squared,
+            later("bessel.noncentral_chi_squared"),
             meaning="noncentral, with a constant df",
             formula="(x >= 0)*exp(-(x + ncp)/2)*(x/ncp)**(df/4 - 1/2)*iv(df/2 - 1, sqrt(ncp*x))/2",
         ),
@@ -109,29 +107,29 @@ DISTRIBUTIONS = (
         "shape1 > 0, shape2 > 0",
         d(
             "dbeta(x, shape1, shape2)",
-            counts.beta_density,
+            later("counts.beta_density"),
             formula="(0 <= x <= 1)*x**(shape1 - 1)*(1 - x)**(shape2 - 1)/beta(shape1, shape2)",
-            only_if=lambda x, *shapes: counts.are_large(*shapes),
+            only_if=later("counts.has_large_shapes"),
         ),
-        p("pbeta(q, shape1, shape2)", tails.beta_cdf),
-        q("qbeta(p, shape1, shape2)", tails.beta_quantile),
+        p("pbeta(q, shape1, shape2)", later("tails.beta_cdf")),
+        q("qbeta(p, shape1, shape2)", later("tails.beta_quantile")),
     ),
     *_law(
         "df > 0",
         d("dt(x, df)", "(1 + x**2/df)**(-(df + 1)/2)/(sqrt(df)*beta(1/2, df/2))"),
         p("pt(q, df)", f"tail = pf(q**2, 1, df, lower.tail=FALSE)/2; where({_SIDE}*q < 0, tail, 1 - tail)"),
-        q("qt(p, df)", f"{_SIGN}*sqrt(qf(2*{_BEYOND}, 1, df, lower.tail=FALSE))"),
+        q("qt(p, df)", later("tails.t_quantile")),
     ),
     *_law(
         "df1 > 0, df2 > 0",
         d(
             "df(x, df1, df2)",
-            counts.f_density,
+            later("counts.f_density"),
             formula="(x >= 0)*(df1/df2)**(df1/2)*x**(df1/2 - 1)*(1 + df1*x/df2)**(-(df1 + df2)/2)/beta(df1/2, df2/2)",
-            only_if=lambda x, df1, df2: counts.are_large(df1),
+            only_if=later("counts.has_large_shape"),
         ),
-        p("pf(q, df1, df2)", tails.f_cdf),
-        q("qf(p, df1, df2)", tails.f_quantile),
+        p("pf(q, df1, df2)", later("tails.f_cdf")),
+        q("qf(p, df1, df2)", later("tails.f_quantile")),
     ),
     *_law(
         "scale > 0",
@@ -146,7 +144,10 @@ DISTRIBUTIONS = (
             "plaplace(q, location=0, scale=1)",
             f"z = {_SIDE}*(q - location)/scale; where(z < 0, exp(z)/2, 1 - exp(-z)/2)",
         ),
-        q("qlaplace(p, location=0, scale=1)", f"location - {_SIGN}*scale*log(2*{_BEYOND})"),
+        q(
+            "qlaplace(p, location=0, scale=1)",
+            f"location + {_SIDE}*scale*where(p < 1/2, log(2*p), -log(1 - p) - log(2))",
+        ),
     ),
     *_law(
         "shape > 0, scale > 0",
@@ -179,49 +180,49 @@ DISTRIBUTIONS = (
     ),
     d(
         "dvoigt(x, sigma, gamma)",
-        classical.voigt,
+        later("voigt.density"),
         "voigt_profile",
         "a normal of sd sigma convolved with a Cauchy of half-width gamma, as in SciPy",
         needs="sigma > 0, gamma > 0",
     ),
     *_law(
         "lambda >= 0",
-        d("dpois(k, lambda)", counts.poisson, formula="(k >= 0)*(k == floor(k))*lambda**k*exp(-lambda)/k!"),
-        p("ppois(q, lambda)", "where(q < 0, 1 - lower, pgamma(lambda, max(floor(q), 0) + 1, lower.tail=1 - lower))"),
-        q("qpois(p, lambda)", tails.poisson_quantile),
+        d("dpois(k, lambda)", later("counts.poisson"), formula="(k >= 0)*(k == floor(k))*lambda**k*exp(-lambda)/k!"),
+        p("ppois(q, lambda)", f"where(q < 0, 1 - lower, pgamma(lambda, {_COUNT} + 1, lower.tail=1 - lower))"),
+        q("qpois(p, lambda)", later("tails.poisson_quantile")),
     ),
     *_law(
         "whole size, size >= 0, 0 <= prob <= 1",
         d(
             "dbinom(k, size, prob)",
-            counts.binomial,
+            later("counts.binomial"),
             formula="(0 <= k <= size)*(k == floor(k))*binomial(size, k)*prob**k*(1 - prob)**(size - k)",
         ),
         p(
             "pbinom(q, size, prob)",
-            "k = max(floor(q), 0); "
+            f"k = {_COUNT}; "
             "where(0 <= q < size, pbeta(prob, k + 1, max(size - k, 1), lower.tail=1 - lower), (q >= 0) == lower)",
         ),
-        q("qbinom(p, size, prob)", tails.binomial_quantile),
+        q("qbinom(p, size, prob)", later("tails.binomial_quantile")),
     ),
     *_law(
         "0 < prob <= 1",
-        d("dgeom(k, prob)", counts.geometric, formula="(k >= 0)*(k == floor(k))*prob*(1 - prob)**k"),
+        d("dgeom(k, prob)", later("counts.geometric"), formula="(k >= 0)*(k == floor(k))*prob*(1 - prob)**k"),
         p("pgeom(q, prob)", "pnbinom(q, 1, prob, lower.tail=lower)"),
-        q("qgeom(p, prob)", "qnbinom(p, 1, prob, lower.tail=lower)"),
+        q("qgeom(p, prob)", f"where(prob < 1, max(ceil(log({_ABOVE})/log(1 - prob) - 1 - 1e-12), 0), 0)"),
     ),
     *_law(
         "size > 0, 0 < prob <= 1",
         d(
             "dnbinom(k, size, prob)",
-            counts.negative_binomial,
+            later("counts.negative_binomial"),
             formula="(k >= 0)*(k == floor(k))*gamma(k + size)*prob**size*(1 - prob)**k/(gamma(size)*k!)",
         ),
         p(
             "pnbinom(q, size, prob)",
-            "where(q < 0, 1 - lower, pbeta(prob, size, max(floor(q), 0) + 1, lower.tail=lower))",
+            f"where(q < 0, 1 - lower, pbeta(prob, size, {_COUNT} + 1, lower.tail=lower))",
         ),
-        q("qnbinom(p, size, prob)", tails.negative_binomial_quantile),
+        q("qnbinom(p, size, prob)", later("tails.negative_binomial_quantile")),
     ),
     *_variant(
         "size > 0, mu >= 0",
@@ -231,7 +232,7 @@ DISTRIBUTIONS = (
     ),
     d(
         "dhyper(x, m, n, k)",
-        counts.hypergeometric,
+        later("counts.hypergeometric"),
         meaning="x white among k drawn from m white and n black",
         formula="(x == floor(x))*comb(m, x)*comb(n, k - x)/comb(m + n, k)",
         needs="whole m, whole n, whole k, m >= 0, n >= 0, k >= 0",

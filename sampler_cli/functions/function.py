@@ -1,7 +1,8 @@
 """One row of the table of functions: how it is called, and what it means."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from sampler_cli.functions.forms import Form
 
@@ -11,6 +12,12 @@ SWITCHES = {"": (), "density": ("log",), "cdf": ("lower.tail", "log.p"), "quanti
 LOWER = "lower"
 
 _MEANINGS = {"cdf": "its CDF", "quantile": "its quantile function"}
+
+
+def later(name: str) -> Callable[..., Any]:
+    """A function of this package, such as "tails.gamma_cdf". Its file loads at the first call, to spare start-up."""
+    module, _, function = name.partition(".")
+    return lambda *args: getattr(import_module(f"{__package__}.{module}"), function)(*args)
 
 
 class Function(NamedTuple):

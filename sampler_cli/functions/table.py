@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from sampler_cli.functions import bessel, classical, forms, logistic, steps
+from sampler_cli.functions import classical, forms, logistic, steps
 from sampler_cli.functions.classical import simple
 from sampler_cli.functions.distributions import DISTRIBUTIONS
-from sampler_cli.functions.function import Function
+from sampler_cli.functions.function import Function, later
 from sampler_cli.program import elementary as op
-from sampler_cli.program import inverses, special
+from sampler_cli.program import special
 
 TABLE = (
     Function("exp(x)", forms.exp),
@@ -51,7 +51,7 @@ TABLE = (
     Function("arctan(x)", simple(op.arctan, "odd"), "atan"),
     Function(
         "arctan2(y, x)",
-        classical.arctan2,
+        later("inverses.arctan2"),
         "atan2",
         "the angle of the point (x, y), from -pi to pi",
         "where(x > 0, arctan(y/x), where(y == 0, pi*(x < 0), sign(y)*pi/2 - arctan(x/y)))",
@@ -96,28 +96,28 @@ TABLE = (
     ),
     Function("erf(x)", classical.erf),
     Function("erfc(x)", forms.erfc),
-    Function("erfinv(x)", simple(inverses.erfinv, "odd", op.UNIT), meaning="the inverse of erf"),
+    Function("erfinv(x)", later("inverses.erfinv"), meaning="the inverse of erf"),
     Function("erfcinv(x)", "-qnorm(x/2)/sqrt(2)", meaning="the inverse of erfc", needs="0 <= x <= 2"),
     Function("expit(x)", logistic.expit, "inv_logit invlogit sigmoid", formula="1/(1 + exp(-x))"),
     Function("logit(p)", logistic.logit, formula="log(p/(1 - p))", needs="0 <= p <= 1"),
     Function("logaddexp(x, y)", logistic.logaddexp, "log_sum_exp", formula="log(exp(x) + exp(y))"),
     Function(
         "boxcox(x, lmbda)",
-        classical.box_cox,
+        later("inverses.box_cox"),
         meaning="(x**lmbda - 1)/lmbda, and log(x) at lmbda = 0",
         formula="where(lmbda == 0, log(x), expm1(lmbda*log(x))/(lmbda + (lmbda == 0)))",
-        only_if=classical.may_be_zero,
+        only_if=later("inverses.may_be_zero"),
     ),
     Function(
         "inv_boxcox(y, lmbda)",
-        classical.inverse_box_cox,
+        later("inverses.inverse_box_cox"),
         meaning="(1 + lmbda*y)**(1/lmbda), and exp(y) at lmbda = 0",
         formula="exp(where(lmbda == 0, y, log1p(lmbda*y)/(lmbda + (lmbda == 0))))",
-        only_if=classical.may_be_zero,
+        only_if=later("inverses.may_be_zero"),
     ),
-    Function("iv(v, x)", bessel.bessel_i, meaning="modified Bessel function I of constant order v"),
-    Function("kv(v, x)", bessel.bessel_k, meaning="modified Bessel function K of constant order v"),
-    Function("jv(v, x)", bessel.bessel_j, meaning="Bessel function J of constant order v"),
+    Function("iv(v, x)", later("bessel.bessel_i"), meaning="modified Bessel function I of constant order v"),
+    Function("kv(v, x)", later("bessel.bessel_k"), meaning="modified Bessel function K of constant order v"),
+    Function("jv(v, x)", later("bessel.bessel_j"), meaning="Bessel function J of constant order v"),
     *(Function(f"{kind}{order}(x)", f"{kind}v({order}, x)") for kind in "ikj" for order in (0, 1)),
     *DISTRIBUTIONS,
 )

@@ -1,5 +1,7 @@
 """Builders of the CDFs and quantile functions that no formula gives. `lower` is R's lower.tail, as 1 or 0."""
 
+import math
+
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.logistic import complement, log_odds
@@ -68,6 +70,13 @@ def beta_quantile(p: Form, a: Form, b: Form, lower: Form) -> Form:
 def f_quantile(p: Form, df1: Form, df2: Form, lower: Form) -> Form:
     t = quantile(BETA)(_odds(p, lower), df1.value / 2, df2.value / 2)
     return forms.from_log(ONE, t + (df2.log - df1.log), _real(p, df1, df2))
+
+
+def t_quantile(p: Form, df: Form, lower: Form) -> Form:
+    """Its square is an F variate, which stays below that square with the odds (exp(|s|) - 1)/2."""
+    s = _odds(p, lower)
+    odds = op.absolute(s) + op.log_one_minus_exp(-op.absolute(s)) - math.log(2)
+    return forms.from_log(op.sign(s), (quantile(BETA)(odds, 0.5, df.value / 2) + df.log) / 2, _real(p, df))
 
 
 def _count(law: quantiles.Counts, s: Node, parameters: list[Node], real: Node) -> Form:

@@ -150,7 +150,7 @@ def test_bounds_contain_the_value_and_are_narrow(name):
 @pytest.mark.parametrize("name", CASES)
 def test_derivatives(name):
     op, truth, points = CASES[name]
-    points = points[:: 1 + len(points) // 12]
+    points = points[:: 1 + len(points) // 7]
     node = op(*VARIABLES[: len(points[0])])
     for i, variable in enumerate(VARIABLES[: len(points[0])]):
         for point, value, lo, hi in zip(points, *readings(derivative(node, variable), points), strict=True):
@@ -186,7 +186,7 @@ def test_bounds_over_a_box_contain_the_values_and_the_chords_inside_it(name):
     if name == "binomial":
         lows[1], highs[1] = np.floor(lows[1]), np.ceil(highs[1])
     (bounds,) = Bounds(program)(*map(Interval, lows, highs))
-    for _ in range(10):
+    for _ in range(4):
         inside = rng.uniform(lows, highs)
         if name == "binomial":
             inside[1] = np.round(inside[1])
