@@ -24,7 +24,7 @@ from sampler_cli.program.interval import Interval
 from sampler_cli.program.order import in_order
 from sampler_cli.program.points import Points
 from sampler_cli.program.program import Program
-from sampler_cli.program.tree import ZERO
+from sampler_cli.program.tree import ONE, ZERO
 
 MOST_SUMS = 12
 # Over a box, du/dy may vary by this factor: Newton's method then narrows y quickly, and little volume is wasted.
@@ -40,8 +40,8 @@ _SUM = Variable("the sum")  # no name in a formula has a space
 
 def charts_of(model: Model) -> Iterator["Chart"]:
     """One for each sum in the formula and each continuous variable in that sum."""
-    expression = opened(model.expression)
     lower = Lowering(model.variables)
+    expression = opened(model.expression, lambda part: lower(part).sign is not ONE)
     sums = [part for part in in_order([expression]) if part.kind == "+" and part.variables and not part.has_axes]
     for u in sorted(sums, key=lambda u: (len(u.variables) == 1, u.depth))[:MOST_SUMS]:
         density = Density(Model((*model.variables, _SUM), _lifted(expression, u, lower), model.text))

@@ -6,10 +6,8 @@ Logarithms turn factors into terms and `exp` turns them back, so the two are spl
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from sampler_cli.functions import table
-from sampler_cli.functions.conditions import conditions
 from sampler_cli.model.expression import Expression, call, make, number, product, total
-from sampler_cli.model.scope import expanded
+from sampler_cli.model.scope import as_formula
 
 # Splitting is recursive, and leaves whole what lies deeper than this.
 DEEPEST = 100
@@ -52,7 +50,7 @@ def factorise(expression: Expression, may_be_negative: Callable[[Expression], bo
             return [make("**", part, args[1]) for part in parts] if _is_whole(args[1]) or spreads(parts) else [whole]
         if branch := _only_branch(whole, _ZERO):
             return factors(product(branch), depth)
-        definition = _definition(whole, may_be_negative)
+        definition = as_formula(whole, may_be_negative)
         return factors(definition, depth) if definition else [whole]
 
     @cache
@@ -81,21 +79,6 @@ def factorise(expression: Expression, may_be_negative: Callable[[Expression], bo
 def _is_whole(exponent: Expression) -> bool:
     size = exponent.args[0] if exponent.kind == "negate" else exponent
     return size.kind == "number" and float(size.text).is_integer()
-
-
-def _definition(part: Expression, may_be_negative: Callable[[Expression], bool]) -> Expression | None:
-    """Of a function that is nothing but a formula. One with a rule of its own would lose digits by it.
-
-    A formula does not test its arguments, so a call stays whole if one may be out of range, as a negative sd is.
-    """
-    function = table.lookup(part.text) if part.kind == "call" else None
-    if not function or not isinstance(function.rule, str):
-        return None
-    given = dict(zip(function.parameters, part.args, strict=True))
-    for condition in conditions(function):
-        if not condition.text.endswith(" 0") or may_be_negative(given[condition.names[0]]):
-            return None
-    return expanded(part)
 
 
 def _only_branch(part: Expression, nothing: Expression) -> list[Expression] | None:

@@ -1,6 +1,6 @@
 """What each name stands for. A scope turns syntax into expressions, and checks that their axes agree."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +10,7 @@ from sampler_cli.errors import BadInput
 from sampler_cli.formula.parse import Formula, definition
 from sampler_cli.formula.syntax import Syntax
 from sampler_cli.functions import table
+from sampler_cli.functions.conditions import conditions
 from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, product, rewrite
 from sampler_cli.model.variables import Variable
 from sampler_cli.program.tree import Axis
@@ -29,13 +30,27 @@ def expanded(expression: Expression) -> Expression | None:
     return Scope(dict(zip(function.parameters, expression.args, strict=True))).bind(definition(function.key))
 
 
-def opened(expression: Expression) -> Expression:
-    """With each call of a function that is nothing but a formula replaced by that formula."""
+def as_formula(part: Expression, may_be_negative: Callable[[Expression], bool]) -> Expression | None:
+    """The definition of a function that is nothing but a formula. One with a rule of its own would lose digits.
+
+    A formula does not test its arguments, so a call stays whole if one may be out of range, as a negative sd is.
+    """
+    function = table.lookup(part.text) if part.kind == "call" else None
+    if not function or not isinstance(function.rule, str):
+        return None
+    given = dict(zip(function.parameters, part.args, strict=True))
+    for condition in conditions(function):
+        if not condition.text.endswith(" 0") or may_be_negative(given[condition.names[0]]):
+            return None
+    return expanded(part)
+
+
+def opened(expression: Expression, may_be_negative: Callable[[Expression], bool]) -> Expression:
+    """With each call replaced by its formula, where `as_formula` gives one."""
 
     def rule(part: Expression) -> Expression:
-        function = table.lookup(part.text) if part.kind == "call" else None
-        definition = expanded(part) if function and isinstance(function.rule, str) else None
-        return opened(definition) if definition else part
+        definition = as_formula(part, may_be_negative)
+        return opened(definition, may_be_negative) if definition else part
 
     return rewrite(expression, rule)
 

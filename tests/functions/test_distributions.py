@@ -8,6 +8,9 @@ from truth import ALPHA, fit
 
 from sampler_cli import BadInput, Transform
 from sampler_cli.model import make_density
+from sampler_cli.model.lower import Lowering
+from sampler_cli.model.scope import opened
+from sampler_cli.program.tree import ONE
 
 CONTINUOUS = [
     ("norm", (1, 2), stats.norm(1, 2)),
@@ -133,6 +136,7 @@ def test_discrete_laws(values, name, parameters, law, as_variables):
         ("qnorm(pnorm(x))", [-50.0, -1, 9, 30], lambda x: x),
         ("qexp(pnorm(x))", [-30.0, 9, 30], lambda x: -stats.norm.logsf(x)),
         ("qgamma(pnorm(x), 3)", [9.0, 30], lambda x: stats.gamma(3).isf(stats.norm.sf(x))),
+        ("log(pgamma(qgamma(pnorm(x), 3), 3, lower.tail=FALSE))", [50.0], stats.norm.logsf),
         ("qt(pnorm(x), 4)", [-9.0, 9], lambda x: np.sign(x) * stats.t(4).isf(stats.norm.sf(abs(x)))),
         ("log(1 - pgamma(x, 3))", [200.0], stats.gamma(3).logsf),
     ],
@@ -246,3 +250,11 @@ def test_a_gaussian_copula_has_its_margins_and_its_rank_correlation():
     assert fit(b, stats.beta(2, 5).cdf) > ALPHA
     assert fit(b, stats.beta(2, 5.5).cdf) < ALPHA
     assert stats.spearmanr(a, b)[0] == pytest.approx(6 / np.pi * np.arcsin(0.3), abs=0.025)
+
+
+def test_a_call_is_opened_only_where_its_arguments_are_surely_valid():
+    for domain, is_opened in ((None, False), ("s=0:", True)):
+        model = make_density("dnorm(x, 0, s)^2", vars="x,s", domain=domain).model
+        lower = Lowering(model.variables)
+        expression = opened(model.expression, lambda part, lower=lower: lower(part).sign is not ONE)
+        assert (expression is not model.expression) == is_opened
