@@ -314,6 +314,16 @@ def add(terms: Sequence[Form]) -> Form:
     return _with_direct(terms, sign, log, real)
 
 
+def add_by_conjugate(direct: Form, a: Form, b: Form, squares: Form) -> Form:
+    """a + b, given a**2 - b**2. Where their signs differ it is that over a - b, in which nothing cancels."""
+    opposed = less(sign_product(a.sign, b.sign), 0.0)
+    both = add([absolute(a)._replace(sign=ONE), absolute(b)._replace(sign=ONE)])
+    size = multiply([squares], [both])
+    quotient = size._replace(value=size.value * a.sign, sign=sign_product(size.sign, a.sign))
+    alike = both._replace(value=direct.value, sign=a.sign if a.sign.is_number else direct.sign)
+    return where(indicator(opposed, ONE), quotient, alike)._replace(real=direct.real)
+
+
 def _all_along(real: Node) -> Node:
     return axes.least(real) if real.axis else real
 

@@ -15,7 +15,8 @@ from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
-from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, product
+from sampler_cli.model.differences import Conjugate, without_cancellation
+from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number
 from sampler_cli.model.integers import exact_step, needs_exactness
 from sampler_cli.model.scope import expanded
 from sampler_cli.model.variables import Variable
@@ -68,7 +69,7 @@ class Lowering:
             self._constants.copy(simpler, part)
             return form
         if part.kind == "+" and part.variables:
-            return forms.add([term for group in mixtures.alike_terms(part.args) for term in self._terms(group)])
+            return self._sum(part.args)
         args = [self._forms[arg] for arg in part.args]
         form = self._combined(part, args)
         if self._exact and needs_exactness(part, self):
@@ -79,14 +80,19 @@ class Lowering:
         """The same value by other steps."""
         if part.kind == "call" and not _function(part).builds([self._forms[arg] for arg in part.args]):
             return expanded(part)
-        if part.kind == "+" and len(part.args) == 2 and part.args[0] in self._forms:
-            return _complement(part.args[1]) if self._forms[part.args[0]].value is tree.ONE else None
         if part.kind == "*" and part.variables:
             # Huge constants that cancel must meet before a variable joins them, to be worked out with all digits.
             numbers = [arg for arg in part.args if self._forms[arg].is_number and not arg.variables]
             if len(numbers) > 1 and any(self._forms[arg].extreme for arg in numbers):
                 return make("*", make("*", *numbers), *(arg for arg in part.args if arg not in numbers))
         return None
+
+    def _sum(self, terms: Sequence[Expression]) -> Form:
+        direct = forms.add([term for group in mixtures.alike_terms(terms) for term in self._terms(group)])
+        better = None if direct.sign.is_number else without_cancellation(terms)
+        if isinstance(better, Conjugate):
+            return forms.add_by_conjugate(direct, *map(self, better))
+        return self(better)._replace(real=direct.real) if better else direct
 
     def _terms(self, alike: list[Expression]) -> list[Form]:
         if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):
@@ -181,17 +187,6 @@ def _is_odd_root(exponent: Expression, value: float) -> bool:
     if not all(leaf.kind == "number" and float(leaf.text).is_integer() for leaf in leaves):
         return False
     return any(abs(math.remainder(value * denominator, 1)) < 1e-13 for denominator in range(3, LARGEST_ROOT, 2))
-
-
-def _complement(term: Expression) -> Expression | None:
-    """For the term -a/(a + b), 1 plus it: b/(a + b). That is how the chance of failure is typed, and it cancels."""
-    if term.kind != "negate" or term.args[0].kind != "*":
-        return None
-    *above, below = term.args[0].args
-    if below.kind != "inverse" or below.args[0].kind != "+" or len(terms := below.args[0].args) != 2:
-        return None
-    others = [other for other in terms if other is not product(above)]
-    return make("*", others[0], below) if len(others) == 1 else None
 
 
 def _along_axis(part: Expression, args: Sequence[Form]) -> Form:
