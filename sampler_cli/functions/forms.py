@@ -43,6 +43,11 @@ class Form(NamedTuple):
         return _largest_log(self) > EXTREME_LOG
 
     @property
+    def beyond_floats(self) -> bool:
+        """Whether it is a number that only its logarithm can hold."""
+        return self.is_number and math.isfinite(self.log.value) and abs(self.value.value) in (0, math.inf)
+
+    @property
     def can_vanish(self) -> bool:
         """Whether it may be zero along a whole stretch, and not just at points."""
         return bool(self.value.traits & tree.STEPWISE) and not self.sign.is_number
@@ -59,6 +64,11 @@ def _largest_log(u: Form) -> float:
     if u.log.is_number and u.sign.is_number:
         return 0.0 if u.sign is ZERO else abs(float(u.log.value))
     return float(np.max(np.where(u.sign.value != 0, np.abs(u.log.value), 0.0)))
+
+
+def _log_coefficient(u: Form) -> float:
+    """The size of the logarithm of its constant factor, which a product would fold into its own."""
+    return abs(math.log(abs(tree.split_coefficient(u.value)[0]) or 1.0))
 
 
 def plain(value: Node, real: Node = ONE, sign: Node | None = None) -> Form:
@@ -179,7 +189,7 @@ def multiply(above: Sequence[Form], below: Sequence[Form] = ()) -> Form:
     sign = sign_product(*(f.sign for f in factors))
     logs = [f.log for f in factors if f.value is not f.sign]
     log, real = _pair_gammas(tree.add(*logs)), every(*(f.real for f in factors))
-    constant_size = sum(_largest_log(f) for f in factors)
+    constant_size = sum(_largest_log(f) or _log_coefficient(f) for f in factors)
     steep = sum(f.steep and bool(f.value.names) for f in factors)
     value = tree.multiply(*(f.value for f in above)) / tree.multiply(*(f.value for f in below))
     if constant_size > EXTREME_LOG:

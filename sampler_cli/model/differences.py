@@ -72,7 +72,7 @@ def _is_call(part: Expression, *names: str) -> bool:
 
 
 def _rational(part: Expression) -> Fraction | None:
-    if part.variables or part.has_axes:
+    if not part.is_constant:
         return None
     if part.kind == "number":  # the usual case, for much less work
         typed = Decimal(part.text)

@@ -57,6 +57,11 @@ class Expression:
     def is_test(self) -> bool:
         return self.kind in (*COMPARISONS, "&", "|", "~")
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it is one number, made of numbers alone."""
+        return not self.variables and not self.has_axes
+
     def with_args(self, args: Iterable[Expression]) -> Expression:
         args = tuple(args)
         return self if args == self.args else make(self.kind, *args, text=self.text, over=self.over, values=self.values)

@@ -5,6 +5,7 @@ So such a step becomes an operation of its own. It takes its value from bounds w
 rational arithmetic, or from 250 digits.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from sampler_cli.errors import Declined
 from sampler_cli.formula.syntax import COMPARISONS
 from sampler_cli.functions import table
 from sampler_cli.functions.forms import Form, indicator, plain
+from sampler_cli.functions.function import Function
 from sampler_cli.model.expression import REDUCTIONS, Expression, make, number, rewrite
 from sampler_cli.model.rationals import Rationals
 from sampler_cli.model.scope import expanded
@@ -46,22 +48,42 @@ _SETTLED = tree.Op("settled", lambda u: 1 + 0 * np.sign(u), lambda _: interval.e
 
 
 def needs_exactness(part: Expression, lower: Lower) -> bool:
-    """Whether it is a step, of no continuous variable, that floats may take on the wrong side."""
+    """Whether it is a step, of whole numbers or data, that floats may take on the wrong side."""
     if not (part.kind in COMPARISONS or (part.kind == "call" and part.text in _ROUNDING)):
         return False
-    if any(lower(arg).value.traits & tree.CONTINUOUS for arg in part.args):
+    if not all(_is_countable(arg, lower) for arg in part.args):
         return False
     whole = [_is_plainly_whole(arg, lower) for arg in part.args]
     if part.text == "mod":
         return not all(whole)
-    if any(whole) and any(_is_constant(arg) and not lower(arg).extreme for arg in part.args if arg.args):
-        # A constant within rounding of a whole number has been worked out exactly.
-        return not all(is_whole or _is_constant(arg) for is_whole, arg in zip(whole, part.args, strict=True))
+    if any(whole):  # a constant within rounding of a whole number has been worked out exactly
+        is_sharp = [arg.is_constant and not lower(arg).extreme for arg in part.args]
+        whole = [a or b for a, b in zip(whole, is_sharp, strict=True)]
     return not all(is_whole or _is_as_given(arg) for is_whole, arg in zip(whole, part.args, strict=True))
 
 
-def _is_constant(part: Expression) -> bool:
-    return not part.variables and not part.has_axes
+def inexact_counts(call: Expression, function: Function, lower: Lower) -> list[Expression]:
+    """The arguments that the function tests for being whole, and that rounding may have made otherwise."""
+    counted = re.findall(r"(?:whole |floor\()(\w+)", f"{function.needs} {function.definition}")
+    given = zip(function.parameters, call.args, strict=True)
+    counts = [arg for name, arg in given if name in counted and arg.args and not arg.is_constant]
+    return [arg for arg in counts if call.text != "mod" and not lower(arg).value.whole and _is_countable(arg, lower)]
+
+
+def _is_input(part: Expression, lower: Lower) -> bool:
+    """Whether exact arithmetic starts from its value. It does from floor(x), even where x is continuous."""
+    is_step = part.is_test or (part.kind == "call" and part.text in ("floor", "ceil", "sign"))
+    return part.kind in _INPUTS or (is_step and bool(lower(part).value.traits & tree.CONTINUOUS))
+
+
+def _is_countable(root: Expression, lower: Lower) -> bool:
+    """Whether continuous variables reach it only through steps."""
+    value = lower(root).value
+    if not value.traits & tree.CONTINUOUS or not value.traits & tree.STEPWISE:
+        return not value.traits & tree.CONTINUOUS
+    parts = in_order([root], lambda part: () if part.is_constant or _is_input(part, lower) else part.args)
+    inputs = [lower(part).value for part in parts if _is_input(part, lower)]
+    return all(node.whole or not node.traits & tree.CONTINUOUS for node in inputs)
 
 
 def _is_as_given(part: Expression) -> bool:
@@ -76,30 +98,33 @@ def _is_small_and_whole(value: Node) -> bool:
 
 def _is_plainly_whole(root: Expression, lower: Lower) -> bool:
     """Whether floats hold each step to it exactly, as they do sums of integers but not products."""
-    for part in in_order([root], lambda part: part.args if part.variables and not part.is_test else ()):
+
+    def below(part: Expression) -> Sequence[Expression]:
+        is_known = part.is_test or (part.kind == "call" and _is_input(part, lower))
+        return part.args if part.variables and not is_known else ()
+
+    for part in in_order([root], below):
         if not part.variables:
             if lower(part).extreme or not _is_small_and_whole(lower(part).value):
                 return False
-        elif not (
-            part.is_test or part.kind in ("variable", "gather", "sum", "+", "negate") or part.text in _KEEP_WHOLE
-        ):
+        elif below(part) and part.kind not in ("gather", "sum", "+", "negate") and part.text not in _KEEP_WHOLE:
             return False
     return True
 
 
-def exact_step(
+def exact_value(
     part: Expression, rough: Form, lower: Lower, lower_roughly: Callable[[Iterable[Variable]], Lower]
 ) -> Form:
-    """The step's form, in place of the `rough` one that floats give."""
-    inputs: list[Node] = []
+    """The form of a step or a count, in place of the `rough` one that floats give."""
 
-    def as_input(leaf: Expression) -> Expression:
-        if leaf.kind not in _INPUTS:
-            return leaf
-        inputs.append(lower(leaf).value)
-        return make("variable", text=str(len(inputs) - 1))
+    def is_input(inner: Expression) -> bool:
+        return inner.kind in _INPUTS or (inner is not part and not inner.is_constant and _is_input(inner, lower))
 
-    step = Step(rewrite(part, as_input, lambda inner: inner.kind not in _INPUTS), inputs, lower_roughly)
+    leaves = filter(is_input, in_order([part], lambda inner: () if is_input(inner) else inner.args))
+    names = {leaf: make("variable", text=str(i)) for i, leaf in enumerate(leaves)}
+    inputs = [lower(leaf).value for leaf in names]
+    expression = rewrite(part, lambda inner: names.get(inner, inner), lambda inner: inner not in names)
+    step = Step(expression, inputs, lower_roughly)
     value = tree.Op("exact_step", step.at, step.over, traits=tree.STEPWISE, cost=8, whole=rough.value.whole)(*inputs)
     if not value.names and np.isnan(value.value).any() and not np.isnan(rough.value.value).any():
         raise Declined(f"{part!r} needs exact arithmetic on numbers that are too large for it.")

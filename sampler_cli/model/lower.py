@@ -16,8 +16,8 @@ from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
 from sampler_cli.model.differences import Conjugate, without_cancellation
-from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number
-from sampler_cli.model.integers import exact_step, needs_exactness
+from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, rewrite
+from sampler_cli.model.integers import exact_value, inexact_counts, needs_exactness
 from sampler_cli.model.scope import expanded
 from sampler_cli.model.variables import Variable
 from sampler_cli.program import elementary as op
@@ -45,8 +45,25 @@ class Lowering:
     def __call__(self, expression: Expression) -> Form:
         for part in in_order([expression], self._needs):
             if part not in self._forms:
+                self._sharpen_arguments(part)
                 self._forms[part] = self._called(part) if part.kind == "call" else self._lowered(part)
         return self._forms[expression]
+
+    def sharp(self, constant: Expression) -> Form:
+        """Its form, in which a whole number is exactly that."""
+        return self._constants.sharpened(constant, self(constant))
+
+    def _sharpen_arguments(self, part: Expression) -> None:
+        """Arithmetic forgives the last digit of a constant or a count. Powers, functions and tests may not."""
+        if part.kind in ("+", "*", "negate", "inverse"):
+            return
+        varies = not part.is_constant
+        for i, arg in enumerate(part.args):
+            with_log = varies and (part.kind == "stack" or (part.kind == "**" and i == 0))
+            self._forms[arg] = self._constants.sharpened(arg, self._forms[arg], with_log)
+        if self._exact and part.kind == "call":
+            for arg in inexact_counts(part, _function(part), self):
+                self._forms[arg] = exact_value(arg, self._forms[arg], self, partial(Lowering, exact=False))
 
     def _needs(self, part: Expression) -> Sequence[Expression]:
         """What must be lowered first. Of a long sum, that is only the terms that will not be stacked."""
@@ -64,7 +81,7 @@ class Lowering:
         return form._replace(real=op.every(form.real, valid))
 
     def _lowered(self, part: Expression) -> Form:
-        if simpler := self._rearranged(part):
+        if (simpler := self._rearranged(part)) and simpler is not part:
             form = self(simpler)
             self._constants.copy(simpler, part)
             return form
@@ -73,18 +90,18 @@ class Lowering:
         args = [self._forms[arg] for arg in part.args]
         form = self._combined(part, args)
         if self._exact and needs_exactness(part, self):
-            return exact_step(part, form, self, partial(Lowering, exact=False))
+            return exact_value(part, form, self, partial(Lowering, exact=False))
         return self._constants.checked(part, form, args) if form.is_number and not part.variables else form
 
     def _rearranged(self, part: Expression) -> Expression | None:
         """The same value by other steps."""
         if part.kind == "call" and not _function(part).builds([self._forms[arg] for arg in part.args]):
             return expanded(part)
+        if part.kind == "+" and part.variables:
+            return _with_constants_joined(part)
         if part.kind == "*" and part.variables:
-            # Huge constants that cancel must meet before a variable joins them, to be worked out with all digits.
-            numbers = [arg for arg in part.args if self._forms[arg].is_number and not arg.variables]
-            if len(numbers) > 1 and any(self._forms[arg].extreme for arg in numbers):
-                return make("*", make("*", *numbers), *(arg for arg in part.args if arg not in numbers))
+            logs = [self._forms[arg].log.value for arg in part.args if arg.is_constant]
+            return _with_constants_joined(part) if sum(map(abs, logs)) > forms.EXTREME_LOG else None
         return None
 
     def _sum(self, terms: Sequence[Expression]) -> Form:
@@ -98,7 +115,8 @@ class Lowering:
         if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):
             self._mixtures += 1
             with suppress(BadInput):  # a function wants one constant where the terms differ, as for an order
-                return [self(mixtures.stacked(alike, Axis(f"the terms of mixture {self._mixtures}", len(alike))))]
+                joined = [rewrite(term, _with_constants_joined, lambda part: part.variables) for term in alike]
+                return [self(mixtures.stacked(joined, Axis(f"the terms of mixture {self._mixtures}", len(alike))))]
         return list(map(self, alike))
 
     def _steps_of(self, alike: list[Expression]) -> list[Expression]:
@@ -142,6 +160,14 @@ class Lowering:
         variable = self._variables[part.text]
         lo, hi = variable.domain
         return forms.plain(variable.node, sign=tree.ONE if lo >= 0 else tree.MINUS_ONE if hi <= 0 else None)
+
+
+def _with_constants_joined(part: Expression) -> Expression:
+    """Huge constants that cancel must meet before a variable joins them, to be worked out with all their digits."""
+    constants = [arg for arg in part.args if arg.is_constant]
+    if part.kind not in ("+", "*") or not part.variables or len(constants) < 2:
+        return part
+    return make(part.kind, make(part.kind, *constants), *(arg for arg in part.args if not arg.is_constant))
 
 
 def _function(call: Expression) -> Function:

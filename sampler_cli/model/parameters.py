@@ -54,7 +54,7 @@ def _constant(value: float | str, params: Mapping[str, Expression], option: str)
             raise BadInput("NaN is not a number.")
         else:
             expression = number(int(value) if isinstance(value, Integral) else float(value))
-        form = Lowering()(expression)
+        form = Lowering().sharp(expression)
         if form.real is not tree.ONE or math.isnan(form.log.value):
             raise BadInput(f"{value} has no real value.")
     except (TypeError, ValueError, OverflowError) as error:
@@ -64,7 +64,10 @@ def _constant(value: float | str, params: Mapping[str, Expression], option: str)
 
 def read_value(value: float | str, params: Mapping[str, Expression], option: str) -> float:
     """A number, or a constant formula such as pi/2."""
-    return float(_constant(value, params, option)[1].value.value)
+    form = _constant(value, params, option)[1]
+    if form.beyond_floats:
+        raise BadInput(f"{option}: {value} is {_shown(form)}, which 64-bit floats cannot hold.\nRescale the variable.")
+    return float(form.value.value)
 
 
 class Parameters:

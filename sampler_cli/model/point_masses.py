@@ -92,7 +92,7 @@ def _suspects(model: Model) -> list[Expression]:
             side, other = (right, left) if is_turned else (left, right)
             if _is_equality(part):
                 suspects.append(part)
-            elif side.kind in ("variable", "gather") and not other.variables and not other.has_axes:
+            elif side.kind in ("variable", "gather") and other.is_constant:
                 kind = _MIRRORED[part.kind] if is_turned else part.kind
                 thresholds[side, float(Lowering()(other).value.value)].append((kind, part))
         for (side, x), tests in thresholds.items():

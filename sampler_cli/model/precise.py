@@ -126,7 +126,7 @@ def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[st
         return getattr(context, part.text)(args[0]) if _sum(context, [args[0], -nearest]) else nearest
     if kind == "call" and part.text in ("max", "where"):
         return max(args) if part.text == "max" else args[1] if args[0] else args[2]
-    if abs(args[-1]) > LARGEST_ARGUMENT and part.text not in ("log", "log10", "abs"):
+    if abs(args[-1]) > LARGEST_ARGUMENT and not part.text.startswith(("log", "abs", "arc", "sqrt", "sign")):
         raise _Unsupported
     if kind == "**":
         return args[0] ** args[1]
