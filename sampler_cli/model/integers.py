@@ -144,7 +144,8 @@ class Step:
         lower = lower_roughly(())
         loosened = self._loosened(expression, lower)
         variables = [*self._variables, *self._constants, Variable("unused")]
-        self._program = Program([lower_roughly(variables)(loosened).value], [variable.node for variable in variables])
+        form = lower_roughly(variables)(loosened)
+        self._program = Program([form.value, form.real], [variable.node for variable in variables])
         self._bounds = Bounds(self._program)
 
     def _loosened(self, root: Expression, lower: Lower) -> Expression:
@@ -196,7 +197,8 @@ class Step:
             for variable, lo, hi in zip(self._variables, lows, highs, strict=True)
         ]
         given += [interval.outward(zeros + c, zeros + c, CONSTANT_ERROR) for c in self._constants.values()]
-        ((lo, hi),) = self._bounds(*given, Interval(zeros, zeros))
+        (lo, hi), real = self._bounds(*given, Interval(zeros, zeros))
+        lo[real.hi < 1] = hi[real.hi < 1] = 0.0  # where it has no value, any will do
         open_points = np.flatnonzero((lo < hi) & (lows == highs).all(axis=0))
         if len(open_points):
             size = interval.absolute(Interval(lo[open_points], hi[open_points])).lo

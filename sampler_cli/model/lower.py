@@ -108,8 +108,8 @@ class Lowering:
         direct = forms.add([term for group in mixtures.alike_terms(terms) for term in self._terms(group)])
         better = None if direct.sign.is_number else without_cancellation(terms)
         if isinstance(better, Conjugate):
-            return forms.add_by_conjugate(direct, *map(self, better))
-        return self(better)._replace(real=direct.real) if better else direct
+            return forms.rewritten_sum(direct, forms.add_by_conjugate(direct, *map(self, better)))
+        return forms.rewritten_sum(direct, self(better)) if better else direct
 
     def _terms(self, alike: list[Expression]) -> list[Form]:
         if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):

@@ -188,7 +188,7 @@ def _log_scaled_k(u: Array, v: float) -> Any:
         correction = -u * u / (4 * v - 4) if v > 2 else 0.0
         beyond = np.where(u < 1, math.lgamma(v) + (v - 1) * math.log(2) + u + correction, beyond)
     usable = ((scaled < 1e280) | (v == 0)) & (u < LARGE_ARGUMENT)
-    return np.where(usable, np.log(scaled), np.where(u == np.inf, -np.inf, beyond - v * np.log(u)))
+    return np.where(usable, np.log(scaled), beyond - v * np.log(u))
 
 
 def _falling_log(f: interval.Function) -> interval.Rule:

@@ -124,7 +124,7 @@ def bounded(density: Density, a: Array, b: Array) -> Cells:
 
 
 def _at_integers(density: Density, cells: Cells) -> Cells:
-    """An integer has one value, even where the bounds cannot decide a step such as floor(3/3). 0/0 counts as inf."""
+    """An integer has one value, even where the bounds straddle a step inside a function. 0/0 counts as inf."""
     sound, values = cells.point_flags & Flag.FAULTY == 0, cells.point_low.copy()
     values[sound] = density.log_at(cells.point[sound])
     on_step = (cells.noise > UNDECIDED_STEP) & bool(density.form.value.traits & tree.STEPWISE)

@@ -136,7 +136,8 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
             return None
         rungs = rungs_from(first)
     x, log_d = rungs.x, rungs.log_d
-    logs = density.log_at(x)
+    # Where a term overflows, a point's value may be NaN although its bounds show that f is zero.
+    logs = np.where(rungs.trusted & (rungs.logs == -np.inf), -np.inf, density.log_at(x))
     levels = np.where(rungs.trusted, logs + log_d, -np.inf)
     smooth = np.abs(np.diff(logs, 2, axis=1)).max(axis=1) < SMOOTH_BEND + SMOOTH_SHARE * np.ptp(logs, axis=1)
     wavy = is_tail and not smooth.all()

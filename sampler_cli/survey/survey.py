@@ -10,6 +10,7 @@ from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.model import Density
 from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, first_cells
+from sampler_cli.survey.integers import check_integers
 from sampler_cli.survey.laws import Law
 from sampler_cli.survey.limits import converges
 from sampler_cli.survey.refine import open_gaps, refine
@@ -64,6 +65,8 @@ class Survey:
         density = self.density
         cells = refine(density, first_cells(density), effort)
         refuse_faults(density, cells)
+        if density.variable.discrete:
+            check_integers(density, cells)
         refuse_nothing(density, cells)
         cells = probe_tails(density, cells)
         zones = find_zones(density, cells)

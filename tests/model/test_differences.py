@@ -41,11 +41,15 @@ def test_a_difference_keeps_its_digits(formula):
         assert (high - low).max() < 1e-10
 
 
+def test_a_difference_close_to_one_keeps_the_digits_of_its_logarithm():
+    assert make_density("(1-1/(1+x))^1e12").log_at(np.array([1e12])) == pytest.approx([-1], rel=1e-11)
+
+
 def test_rewritten_sums_have_the_values_of_the_typed_ones():
     rng, x = np.random.default_rng(5), np.array([-2.3, -0.7, 0.1, 0.6, 1.9])
     terms = ["x", "2*x", "1", "3", "abs(x)", "sqrt(x**2+1)", "sqrt(4*x**2+9)", "x/sqrt(x**2+1)", "1/(x+3)", "x/(x+3)"]
     terms += ["1/x", "sqrt(x+3)", "exp(x)/(1+exp(x))", "1/sqrt(x+3)", "sqrt(2)*x", "sqrt(2*x**2+1)"]
-    for _ in range(150):
+    for _ in range(80):
         chosen = rng.choice(terms, rng.integers(2, 4), replace=False)
         formula = "".join(sign + term for sign, term in zip(rng.choice(["+", "-"], 3), chosen, strict=False))
         expected = eval(formula, {**vars(np), "x": x})

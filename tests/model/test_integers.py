@@ -101,7 +101,7 @@ def test_steps_on_data_are_exact():
 
 
 def test_a_step_of_a_step_of_a_continuous_variable_is_exact():
-    assert describe("floor(x)*0.1==0.3").support == [(3, 4)]
+    assert describe("0.1*floor(x)==0.3").support == [(3, 4)]
 
 
 def test_the_end_of_a_range_is_exact():

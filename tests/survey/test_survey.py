@@ -207,7 +207,7 @@ def test_inversion_declines_endless_oscillation_that_rou_takes():
 
 
 def test_a_tail_that_cannot_be_bounded_is_probed_and_says_so():
-    sampler = RatioOfUniforms("(sqrt(x**2+1)-x)**2", domain="0:")
+    sampler = RatioOfUniforms("((x**2+1)**0.25*(x**2+1)**0.25-x)**2", domain="0:")
     assert any(0 < estimate.share < 2e-3 for estimate in sampler.survey.estimates)
     assert fit(sampler.sample(N, seed=1), lambda x: 1 - (3 * (t := np.exp(-np.arcsinh(x))) + t**3) / 4) > ALPHA
     assert RatioOfUniforms("exp(-x**4)").survey.estimates == []
