@@ -29,8 +29,8 @@ bench: .venv/installed-bench
 	$(BIN)/python benchmarks/run.py
 
 figures: demo
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(MAKE) -C examples classroom
-	cp build/draws.png $(addprefix examples/out/,fifth-power-box.png fifth-power-fan.png chain.png) docs/figures/
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(MAKE) -C examples classroom out/dalitz.npy
+	cp build/draws.png $(addprefix examples/out/,fifth-power-box.png fifth-power-fan.png chain.png dalitz.png) docs/figures/
 
 clean:
 	rm -rf .venv build dist examples/out

@@ -6,10 +6,11 @@
 COMMON := --seed 1 --quiet
 INVERSE_GAMMA := t**-3.5*exp(-1/(2*t))
 PLANCK := E**2/(exp(E/(k*T))-1)
+DALITZ := (1/((s-0.6)**2+0.0133)+0.3/((t-0.79)**2+0.002))*(s*t*(3.5-s-t)>0.4)
 
 .PHONY: all classroom clean
 
-all: classroom out/photons.npy out/spectrum.csv out/regression.csv out/slow.csv out/fast.csv
+all: classroom out/photons.npy out/dalitz.npy out/spectrum.csv out/regression.csv out/slow.csv out/fast.csv
 
 classroom: out/normal.csv out/quartic.csv out/fifth-power.csv out/fifth-power-fan.png out/chain.csv
 
@@ -40,6 +41,11 @@ out/chain.csv: | out
 out/photons.npy: | out
 	sampler rou --density "$(PLANCK)" --param k=8.617333262e-5 --param T=5772 --domain 0: -n 1e6 $(COMMON) \
 		-o $@ --plot out/photons.png
+
+# A Dalitz plot: two crossing resonances in the squared masses s and t, inside a model of the kinematic boundary.
+out/dalitz.npy: | out
+	sampler rou --density "$(DALITZ)" --vars s,t --domain s=0:3.5 --domain t=0:3.5 -n 1e6 $(COMMON) \
+		-o $@ --plot out/dalitz.png
 
 out/spectrum.csv: spectrum.csv | out
 	sampler rou --table $< -n 1e5 $(COMMON) -o $@ --plot out/spectrum.png

@@ -35,6 +35,10 @@ def share_text(share: float) -> str:
     return f"{100 * share:#.2g}".rstrip(".").replace("1.0e+02", "100") + "%" if share >= 1e-4 else number_text(share, 2)
 
 
+def off_axes_text(unseen: int, n: int) -> str:
+    return f"{share_text(unseen / n) if unseen else 'none'} off the axes"
+
+
 def simplest_between(lo: float, hi: float) -> float:
     """The number with the fewest digits in [lo, hi]."""
     if lo <= 0 <= hi:

@@ -27,7 +27,7 @@ def metropolis(**options: Any) -> None:
     """Rows that can be used as independent draws, by Metropolis-Hastings.
 
     It finds its own starts, tunes, and thins, and it writes no row until a pilot run has converged. Options from
-    --start on fix one choice and leave the rest automatic. With several variables, --plot is a corner plot.
+    --start on fix one choice and leave the rest automatic.
 
     The summary shows how often each move was accepted: a jump anywhere, a walk nearby, or a glide along the gradient.
 

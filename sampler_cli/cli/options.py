@@ -139,7 +139,7 @@ output_options = _together(
     click.option("-o", "--output", type=FILE, default="-", metavar="FILE", help="Default: standard output."),
     click.option("--format", type=click.Choice(["csv", "npy"]), help="Default: by the suffix, else csv."),
     click.option("--no-header", is_flag=True, help="Leave out the CSV header."),
-    plot_option("--plot", "A histogram of the draws, or a corner plot of several columns, as PNG, SVG or PDF."),
+    plot_option("--plot", "The draws against the density; for over two columns, a corner plot. PNG, SVG or PDF."),
     click.option("--report", type=FILE, metavar="FILE", help="A JSON record: request, seed, versions, diagnostics."),
     click.option("-j", "--jobs", type=Count(1, 256), metavar="N", help="Threads. Default: the usable cores."),
     click.option("--shard", callback=_shard, metavar="K/N", help="Only part K of N of the run. Needs --seed."),

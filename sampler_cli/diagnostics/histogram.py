@@ -4,11 +4,12 @@ Far-apart peaks each get a window of their own. Heavy tails and many decades get
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST, Array
 
 # The share of the mass left out at each end, and the finest share that can earn a window.
 TRIMMED = 5e-4
@@ -20,6 +21,10 @@ DECADES = 50.0
 WIDE_GAP = 8.0
 MOST_WINDOWS = 4
 MOST_BARS = 150
+# In a smaller sample, gaps are chance.
+FEWEST_SPLIT = 50
+# The spread of so many values at the end of a sample shows how much further others may lie.
+OUTERMOST = 20
 
 _LEVELS = np.linspace(TRIMMED, 1 - TRIMMED, 1000)
 
@@ -28,17 +33,18 @@ class Window(NamedTuple):
     edges: Array
     scale: str = "linear"  # or "log", or "asinh"
     knee: float = 1.0  # where an asinh axis turns from linear to logarithmic
+    whole: bool = False  # its bins hold integers
 
-    def spaced(self, count: int) -> Array:
-        """Points from end to end, evenly spaced on this axis."""
-        lo, hi = self.edges[0], self.edges[-1]
+    def spaced(self, count: int, margin: float = 0.0) -> Array:
+        """Points from end to end, or further by a share of its length, evenly spaced on this axis."""
+        ends = self.edges[[0, -1]]
         if self.scale == "log":
-            return np.geomspace(lo, hi, count)
-        if self.scale == "asinh":
-            return np.asarray(
-                self.knee * np.sinh(np.linspace(np.arcsinh(lo / self.knee), np.arcsinh(hi / self.knee), count))
-            )
-        return np.linspace(lo, hi, count)
+            beyond = np.exp(np.ptp(np.log(ends)) * margin)
+            return np.geomspace(max(ends[0] / beyond, SMALLEST), min(ends[1] * beyond, LARGEST), count)
+        lo, hi = np.arcsinh(ends / self.knee) if self.scale == "asinh" else ends
+        beyond = hi * margin - lo * margin
+        points = np.linspace(lo - beyond, hi + beyond, count)
+        return np.asarray(self.knee * np.sinh(points) if self.scale == "asinh" else points)
 
 
 class Histogram:
@@ -62,6 +68,29 @@ class Histogram:
     @property
     def unseen(self) -> int:
         return self.n - int(sum(counts.sum() for counts in self.counts))
+
+
+def are_integers(values: Array) -> bool:
+    """Small enough, too, for floats to hold the halves between them."""
+    return bool(np.abs(values).max(initial=0) < LARGEST_INTEGER / 2 and not (values % 1).any())
+
+
+def wide_gaps(values: Array) -> Array:
+    """A point in each gap between far-apart peaks of a sample."""
+    if len(values) < FEWEST_SPLIT or (are_integers(values) and np.ptp(values) <= MOST_BARS):
+        return np.empty(0)
+    groups = _groups(np.quantile(values, _LEVELS, method="inverted_cdf"))
+    return np.array([below[-1] / 2 + above[0] / 2 for below, above in pairwise(groups)])
+
+
+def window_around(values: Array, bins: int, domain: tuple[float, float]) -> Window:
+    """One window for a sample. It ends where a larger sample would, so that no bin straddles an edge of the support."""
+    ordered = np.sort(values)
+    inner = min(OUTERMOST, len(values) - 1)
+    lowest = max(ordered[0] - 2 * (ordered[inner] - ordered[0]), domain[0])
+    highest = min(ordered[-1] + 2 * (ordered[-1] - ordered[-1 - inner]), domain[1])
+    window = _window(np.quantile(ordered, _LEVELS, method="inverted_cdf"), lowest, highest, bins)
+    return _between_points(window, "integers") if are_integers(values) else window
 
 
 def _groups(quantiles: Array) -> list[Array]:
@@ -99,8 +128,8 @@ def _between_points(window: Window, points: Array | str) -> Window:
         lo, hi = np.ceil(lo), np.floor(hi)
         if window.scale == "linear" or hi - lo < MOST_BARS:
             step = 1 if hi - lo < MOST_BARS else np.ceil((hi - lo) / len(window.edges))
-            return Window(np.arange(lo, hi + step + 1, step) - 0.5)
-        return window._replace(edges=np.unique(np.r_[np.round(window.edges), hi + 1]) - 0.5)
+            return Window(np.arange(lo, hi + step + 1, step) - 0.5, whole=True)
+        return window._replace(edges=np.unique(np.r_[np.round(window.edges), hi + 1]) - 0.5, whole=True)
     gaps = np.diff(points) if len(points) > 1 else np.ones(1)
     halfway = np.r_[points[0] - gaps[0] / 2, points[:-1] + np.diff(points) / 2, points[-1] + gaps[-1] / 2]
     first, last = np.searchsorted(points, lo), np.searchsorted(points, hi, side="right")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.histogram import Histogram, Window
-from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing
+from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing, set_scale
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.words import exp_text, label_text, share_text
 
@@ -41,10 +41,12 @@ def plot_histogram(file: BinaryIO, kind: str, histogram: Histogram, distribution
         draw_histogram(panels, histogram, distribution.density.variable.name, distribution)
 
 
-def plot_plain_histogram(file: BinaryIO, kind: str, title: str, histogram: Histogram, name: str) -> None:
-    """Draws whose density is not known."""
+def plot_column(
+    file: BinaryIO, kind: str, title: str, histogram: Histogram, name: str, marginal: Distribution | None = None
+) -> None:
+    """Draws whose density is not known, or is that of one variable among several."""
     with _panels(file, kind, title, len(histogram.windows)) as panels:
-        draw_histogram(panels, histogram, name, None)
+        draw_histogram(panels, histogram, name, marginal)
 
 
 @contextmanager
@@ -59,13 +61,9 @@ def draw_histogram(panels: Sequence[Axes], histogram: Histogram, name: str, dist
     for axes, window, counts in zip(panels, histogram.windows, histogram.counts, strict=True):
         seen = counts / max(1, histogram.n)
         expected = seen if distribution is None else np.diff(distribution.cdf(window.edges))
-        if window.scale != "linear":
-            axes.set_xscale(window.scale, **({"linear_width": window.knee} if window.scale == "asinh" else {}))
+        set_scale(axes, axes.xaxis, window, 8 if len(panels) == 1 else 3)
         (_draw_bars if histogram.discrete else _draw_curve)(axes, window, seen, expected, label, distribution)
         axes.set_xlabel(label_text(name), parse_math=False)
-        if window.scale == "linear":
-            whole = histogram.discrete and window.edges[0] % 1 == 0.5
-            axes.locator_params(axis="x", integer=whole, nbins="auto" if len(panels) == 1 else 3)
         axes.margins(x=0.01)
     panels[0].legend(loc="lower left", bbox_to_anchor=(0.08, 1), ncols=2).set_in_layout(len(panels) == 1)
     if len(panels) > 1:
