@@ -16,7 +16,7 @@ from scipy import signal, special, stats
 
 from sampler_cli import Declined
 from sampler_cli.arrays import Array
-from sampler_cli.diagnostics.fit.verdict import judge
+from sampler_cli.fit.verdict import judge
 from sampler_cli.model import make_density
 from sampler_cli.survey.distribution import Distribution
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sampler_cli.errors import BadInput, Declined, SamplerError
 
 if TYPE_CHECKING:
-    from sampler_cli.diagnostics.fit import check
+    from sampler_cli.fit import check
     from sampler_cli.mcmc import Metropolis
     from sampler_cli.methods.box_muller import BoxMuller
     from sampler_cli.methods.inversion import Inversion
@@ -35,7 +35,7 @@ _HOMES = {
     "Metropolis": "mcmc",
     "RatioOfUniforms": "methods.ratio_of_uniforms",
     "Transform": "methods.transform",
-    "check": "diagnostics.fit",
+    "check": "fit",
     "describe": "survey.description",
 }
 

@@ -24,6 +24,7 @@ LAYERS = [
     "joint",
     "methods",
     "mcmc",
+    "fit",
     "plots",
     "cli",
 ]

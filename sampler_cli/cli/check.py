@@ -10,7 +10,7 @@ from sampler_cli.files.destination import print_text
 from sampler_cli.words import number_text
 
 if TYPE_CHECKING:
-    from sampler_cli.diagnostics.fit import Verdict
+    from sampler_cli.fit import Verdict
 
 SMALLEST_P = 1e-300  # below this it underflows
 
@@ -33,7 +33,7 @@ def check(file: str, **options: Any) -> int:
       sampler box-muller -n 1e5 | sampler check --density "exp(-x**2/2)"
     """
     with open_outputs(options | {"output": "-"}, {"FILE": file}) as outputs:
-        from sampler_cli.diagnostics import fit
+        from sampler_cli import fit
 
         verdict = fit.check(file, alpha=options["alpha"], **density_request(options))
         if options["plot"]:

@@ -8,8 +8,8 @@ from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import betaincinv
 
 from sampler_cli.arrays import Array
-from sampler_cli.diagnostics.fit import Verdict
 from sampler_cli.diagnostics.histogram import CROWDED, Histogram
+from sampler_cli.fit import Verdict
 from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing
 from sampler_cli.plots.histogram import draw_histogram, histogram_for
 

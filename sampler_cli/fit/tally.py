@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from sampler_cli.arrays import LARGEST, Array
-from sampler_cli.diagnostics.fit.dependence import Chain, tail_jumps
-from sampler_cli.diagnostics.fit.rounding import Rounding
+from sampler_cli.fit.dependence import Chain, tail_jumps
+from sampler_cli.fit.rounding import Rounding
 from sampler_cli.survey.distribution import Distribution
 
 DRAWS_PER_BIN, MOST_BINS = 4, 2**14

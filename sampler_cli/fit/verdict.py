@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.diagnostics.fit import criteria
-from sampler_cli.diagnostics.fit.criteria import EVERYWHERE, Sign
-from sampler_cli.diagnostics.fit.dependence import Chain, find_order
-from sampler_cli.diagnostics.fit.pairs import Pairs, log_density, pair_up, residues
-from sampler_cli.diagnostics.fit.rounding import BFLOAT16, FLOAT16, Rounding, find_integer_rounding, find_rounding
-from sampler_cli.diagnostics.fit.tally import Tally
-from sampler_cli.diagnostics.fit.wording import draws_text
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.files.hints import NO_HINTS, hints_in
 from sampler_cli.files.samples import column_of, read_samples
+from sampler_cli.fit import criteria
+from sampler_cli.fit.criteria import EVERYWHERE, Sign
+from sampler_cli.fit.dependence import Chain, find_order
+from sampler_cli.fit.pairs import Pairs, log_density, pair_up, residues
+from sampler_cli.fit.rounding import BFLOAT16, FLOAT16, Rounding, find_integer_rounding, find_rounding
+from sampler_cli.fit.tally import Tally
+from sampler_cli.fit.wording import draws_text
 from sampler_cli.model import Density, DensityOptions, make_density
 from sampler_cli.model.variables import Variable
 from sampler_cli.survey.distribution import Distribution

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import betainc, chdtrc, ndtri, rel_entr
 
 from sampler_cli.arrays import Array, log_sum
-from sampler_cli.diagnostics.fit.tally import Tally
-from sampler_cli.diagnostics.fit.wording import bin_text, draws_text, empty_stretch, empty_text, values_text
+from sampler_cli.fit.tally import Tally
+from sampler_cli.fit.wording import bin_text, draws_text, empty_stretch, empty_text, values_text
 
 MOST_STRETCHES = 3
 WINDOWS_PER_WIDTH = 4  # a window moves on by this fraction of its width

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.diagnostics.fit.criteria import Sign
-from sampler_cli.diagnostics.fit.tally import Tally
+from sampler_cli.fit.criteria import Sign
+from sampler_cli.fit.tally import Tally
 from sampler_cli.words import share_text
 
 SEED = 0x9A12_7E25  # fixed, so that a verdict repeats; and unusual, so that it did not also make the draws

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
-from sampler_cli.diagnostics.fit.tally import Tally
+from sampler_cli.fit.tally import Tally
 from sampler_cli.words import number_text, share_text, simplest_between
 
 # The end of an empty stretch moves inward to a round number, if that gives up no more than this much of its mass.

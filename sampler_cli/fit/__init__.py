@@ -1,5 +1,5 @@
 """Do these draws, from any source, follow this density?"""
 
-from sampler_cli.diagnostics.fit.verdict import Verdict, check
+from sampler_cli.fit.verdict import Verdict, check
 
 __all__ = ["Verdict", "check"]
