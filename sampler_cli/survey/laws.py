@@ -31,8 +31,6 @@ TAIL_STEP, POLE_STEP = 3.0, 1.0
 DRIFT_MARGIN = 4.0
 # A series is integrated by the trapezoid rule in s, where log d is exp(sinh(s)) from its start: 1e-18 to 1e290.
 S_RANGE, S_STEP = (-4.4, 7.2), 1 / 128
-# What lies past the last of those may be this many times what the integrand is there.
-PAST_THE_END = 10.0
 # Of those integrals, for the cells of one zone.
 MOST_INTEGRALS = 130
 
@@ -103,12 +101,22 @@ class Law(NamedTuple):
         log_d = np.add.outer(start, np.exp(np.sinh(s)) * (1 if self.is_tail else -1))
         low, high = (logs + np.sinh(s) + np.log(S_STEP * np.cosh(s)) for logs in series.log_bounds(log_d, moment))
         middle = np.logaddexp(low, high) - math.log(2)
-        log_mass = log_sum_exp(middle, -1)
-        spread = np.expm1(log_sum_exp(high, -1) - log_mass)
-        coarser = np.expm1(log_sum_exp(middle[..., ::2], -1) + math.log(2) - log_mass)
-        rest = PAST_THE_END / S_STEP * np.exp(middle[..., -1] - log_mass)
-        error = spread + np.abs(coarser) + rest + 4 * EPS * np.abs(log_mass)
+        log_rest, rest_error = _geometric_rest(middle)
+        log_mass = np.logaddexp(log_sum_exp(middle, -1), log_rest)
+        spread = np.expm1(log_sum_exp(high, -1) - log_sum_exp(middle, -1))
+        coarser = np.expm1(log_sum_exp(middle[..., ::2], -1) + math.log(2) - log_sum_exp(middle, -1))
+        error = spread + np.abs(coarser) + rest_error * np.exp(log_rest - log_mass) + 4 * EPS * np.abs(log_mass)
         return np.where(np.isinf(start), -np.inf, log_mass), np.where(log_mass == -np.inf, 0.0, error)
+
+
+def _geometric_rest(logs: Array) -> tuple[Array, Array]:
+    """The logarithm of what would follow these terms if they went on falling as they do, and its relative error."""
+    earlier = logs[..., -3] - logs[..., -2]
+    fall = logs[..., -2] - logs[..., -1]
+    is_nothing = logs[..., -1] < logs.max(axis=-1) + math.log(EPS) * 2
+    log_rest = np.where(fall > 0, logs[..., -1] - np.log(np.expm1(fall)), np.inf)
+    error = np.minimum(DRIFT_MARGIN * np.abs(fall - earlier) / fall**2, DRIFT_MARGIN)
+    return np.where(is_nothing, -np.inf, log_rest), np.where(is_nothing, 0.0, error)
 
 
 def vanishing_law(anchor: float, side: int, is_tail: bool, reach: float) -> Law:

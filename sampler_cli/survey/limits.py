@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST
+from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST, Array
 from sampler_cli.model import Density
 from sampler_cli.model.expression import Expression
 from sampler_cli.program.order import in_order
-from sampler_cli.survey.laws import Law, look
+from sampler_cli.survey.laws import RUNGS, TRUSTED_RELATIVE_WIDTH, Law, look
 
 if TYPE_CHECKING:
     from sampler_cli.survey.asymptotics import Asymptote
@@ -22,6 +22,8 @@ STEADY = 1e-10
 # A measured exponent decides only this far from the threshold, and further by so many times its drift so far.
 FAR_FROM_THRESHOLD = 0.05
 DRIFT_TOWARDS, DRIFT_AWAY = 4.0, 0.5
+# The stretches over which a tail is measured, if it reaches this far in log d.
+STRETCHES, SHORTEST_TAIL = 4, 30.0
 # Beside a point, f may still be turning into its power law. It is taken as integrable if it is measured this tame.
 TAME_DECAY = 0.5
 # An upper bound is attained if f comes within this factor of it, as a logarithm, at some of the furthest points.
@@ -30,6 +32,8 @@ ATTAINED, FURTHEST_POINTS, FEWEST_ATTAINING = math.log(1e-3), 128, 8
 COMPARED_FLOATS = 2.0 ** np.array([32, 24, 16])
 # Mismatches of log f: one that is as good as none, and the most with which a series is still used.
 CLOSE, MOST_MISMATCH = 1e-9, 1e-3
+# The relative error of a power law that no oscillation would leave by chance.
+WELL_MEASURED = 1e-6
 
 _ONE_TERM = ("variable", "*", "inverse", "negate", "**", "exp", "abs", "sqrt")
 
@@ -55,7 +59,8 @@ def converges(density: Density, law: Law, moment: int = 0) -> bool | None:
             verdict = series.converges(moment, attained=True)
         if verdict is not None:
             return verdict
-    return _by_measure(law, moment)
+    verdict = _by_measure(law, moment)
+    return _over_decades(density, law, moment) if verdict is None and law.is_tail else verdict
 
 
 def _may_hide_a_term(expression: Expression) -> bool:
@@ -80,17 +85,34 @@ def _is_attained(density: Density, law: Law, series: "Asymptote") -> bool:
     ladder = np.linspace(0.0 if density.variable.discrete else math.log(SMALLEST), furthest, 1024)
     rungs = look(density, 0.0 if law.is_tail else law.anchor, law.side, ladder if law.is_tail else ladder[::-1])
     log_d, logs = (values[rungs.trusted][-FURTHEST_POINTS:] for values in (rungs.log_d, rungs.logs))
-    return bool(np.count_nonzero(logs > series.log_bounds(log_d, -1)[1] + ATTAINED) >= FEWEST_ATTAINING)
+    return bool(np.count_nonzero(_is_near(logs, series.log_bounds(log_d, -1)[1])) >= FEWEST_ATTAINING)
+
+
+def _is_near(logs: Array, bound: Array) -> Array:
+    return np.asarray(logs > bound + ATTAINED - TRUSTED_RELATIVE_WIDTH * np.abs(bound))
 
 
 def _by_measure(law: Law, moment: int) -> bool | None:
     """A logarithm beside a power shifts its exponent by the drift times log d."""
     decay = law.decay(moment)
+    if decay < 0 and law.mismatch:  # it was fitted to upper bounds, which may just be loose
+        return None
     if abs(decay) > STEEP_DECAY or (decay > TAME_DECAY and not law.is_tail):
         return decay > 0
     moves_away = law.drift * (law.exponent + moment) > 0
     unsteadiness = (DRIFT_AWAY if moves_away else DRIFT_TOWARDS) * abs(law.drift) * max(1.0, abs(law.log_distance))
     return decay > 0 if abs(decay) > FAR_FROM_THRESHOLD + unsteadiness else None
+
+
+def _over_decades(density: Density, law: Law, moment: int) -> bool | None:
+    """An exponent that swings from place to place may be steady over long stretches of the tail's outer half."""
+    if law.log_distance < SHORTEST_TAIL:
+        return None
+    rungs = look(density, law.anchor, law.side, np.linspace(0.5, 1.0, STRETCHES * RUNGS) * law.log_distance)
+    levels = np.where(rungs.trusted, rungs.logs + (moment + 1) * rungs.log_d, -np.inf)
+    decays = -np.diff(levels.reshape(STRETCHES, -1).max(axis=1)) / (law.log_distance / 2 / STRETCHES)
+    is_far = np.abs(decays).min() > FAR_FROM_THRESHOLD + DRIFT_TOWARDS * np.ptp(decays)
+    return bool(decays[0] > 0) if is_far else None
 
 
 @np.errstate(all="ignore")
@@ -99,12 +121,14 @@ def sharpened(density: Density, law: Law) -> Law:
     if law.series or law.decay() > STEEP_DECAY:
         return law
     series = asymptote_at(density, law, precise=True)
-    if not law.is_tail:
-        return (series and _compared(density, law._replace(series=series))) or _compared(density, law) or law
-    edge = law.side * law.anchor + law.reach  # a series measures from zero
-    if not series or edge <= 0:
-        return law
-    return _compared(density, law._replace(anchor=0.0, reach=min(edge, LARGEST), series=series)) or law
+    candidate = law._replace(series=series)
+    if law.is_tail:  # a series measures from zero
+        candidate = candidate._replace(anchor=0.0, reach=min(law.side * law.anchor + law.reach, LARGEST))
+    better = _compared(density, candidate) if series and candidate.reach > 0 else None
+    # A coefficient that is known only as a range may be plain to measure.
+    if better and not (law.relative_error() < WELL_MEASURED < better.relative_error()):
+        return better
+    return _compared(density, law) or law
 
 
 def _compared(density: Density, law: Law) -> Law | None:
@@ -117,6 +141,8 @@ def _compared(density: Density, law: Law) -> Law | None:
         return None
     rungs = look(density, law.anchor, law.side, ladder)
     low, high = law.series.log_bounds(rungs.log_d, -1) if law.series else [law.log_height(rungs.log_d)] * 2
+    if not _is_near(rungs.logs, high).any():
+        return None
     outside = np.maximum(low - rungs.logs, rungs.logs - high)
     outside = np.where(rungs.trusted & (rungs.logs > -np.inf), np.nan_to_num(outside, nan=np.inf), -np.inf).max(axis=1)
     mismatches = np.where(outside > -np.inf, np.maximum(outside, 0.0), np.inf)

@@ -64,6 +64,13 @@ TAILS = {
     "x^x*exp(-x)/gamma(x+2)": 1,
     "exp(-x)*i1(x)/x": 1,
     "exp(x)*k0(x)/x^2.5": 2,
+    "dvoigt(x,1,2)": 1,
+    "pt(-x,2)": 1,
+    "1-pf(x,3,6)": 2,
+    "pgamma(1/x,2,scale=3)": 1,
+    "pgamma(log(x),4,2,lower.tail=FALSE)": 1,
+    "dt(x,2)*pt(-x,1)": 3,
+    "exp(-qnorm(1/x)^2)": 1,
     "1/floor(x)^2": 1,
     "(1+mod(x,2))/x^3": 2,
     "min(1/x,1/x^3)": 2,
@@ -129,6 +136,25 @@ def test_rows_of_data_are_ranges():
     assert [at("prod(dcauchy(y,x))*x^3", INF, data=data).converges(k) for k in range(3)] == [True, True, False]
     assert at("prod(dnorm(y,x))", -INF, data=data).converges(2)
     assert at("prod(dnorm(y,0,x))*x^2", INF, data=data).converges() is False
+
+
+def test_a_function_without_a_rule_is_unknown():
+    assert at("qgamma(1/x,2)", INF) is None
+
+
+CALLS = """
+    gamma(x)/gamma(x+0.3) gamma(1/x-2) binomial(2*x,x)/4^x erfc(x)*exp(x^2) erf(1/x) erfc(1+1/x) iv(0.3,x)/exp(x)
+    iv(2,1/x) kv(2,x)*exp(x) kv(2,1/x) k0(1/x) jv(1,1/x) erfinv(1/x) dvoigt(x,1,2) pgamma(1/x,2.5) pbeta(1/x,2,3)
+    pgamma(x,2.5,lower.tail=FALSE)*exp(x) pf(x,3,5,lower.tail=FALSE) pt(-x,3) acos(1-1/x) asin(0.5+1/x) atanh(1-1/x)
+    acosh(x) tan(1+1/x) log2(x) ceil(2+1/x)
+"""
+
+
+@pytest.mark.parametrize("formula", CALLS.split())
+def test_each_rule_has_its_functions_values(formula):
+    density, x = make_density(formula, domain="2:"), np.array([1e4])
+    low, high = asymptote(density.model.expression, "x", INF, 1, precise=True).log_bounds(np.log(x), -1)
+    assert low == high == pytest.approx(density.log_at(x), abs=1e-3 if formula == "gamma(1/x-2)" else 1e-6)
 
 
 def test_the_series_has_the_values_of_random_formulas():

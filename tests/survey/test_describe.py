@@ -24,8 +24,12 @@ INTEGRALS = {
     ("j1(x)^2/x", "0:"): [0.5, None, None],
     ("x^-0.9*(1-x)^-0.9", "0:1"): of_powers(lambda k: mp.beta(0.1 + k, 0.1)),
     ("(1-x^2)^-0.9", "-1:1"): [mp.beta(0.5, 0.1), 0, mp.beta(1.5, 0.1)],
+    ("x^-0.9*k0(1+x^9)", "0:0.01"): of_powers(lambda k: mp.besselk(0, 1) * 0.01 ** (k + 0.1) / (k + 0.1)),
     ("x^-0.996*exp(-x)", "0:"): of_powers(lambda k: mp.gamma(0.004 + k)),
     ("1/(x*log(x)^2)", "0:0.5"): of_powers(lambda k: mp.expint(2, k * LOG2) / LOG2),
+    ("1/(x*abs(log(x))*log(-log(x))^4)", "0:exp(-e)"): of_powers(
+        lambda k: mp.quad(lambda v: mp.exp(-k * mp.exp(v)) / v**4, [1, 2, 5]) if k else 1 / 3
+    ),
     ("1/(x^2*log(x))", "2:"): [mp.e1(LOG2), None, None],
     ("1/(x*log(x))^2", "e:"): [mp.expint(2, 1), 1, None],
     ("1/(x^3*log(x)^1.5)", "e:"): [mp.expint(1.5, 2), mp.expint(1.5, 1), 2],
@@ -48,7 +52,7 @@ INTEGRALS = {
 @pytest.mark.parametrize(("formula", "domain"), INTEGRALS)
 def test_the_stated_errors_cover_the_true_ones(formula, domain):
     total, first, second = INTEGRALS[formula, domain]
-    found = describe(formula, domain=domain, discrete="k" in formula)
+    found = describe(formula, domain=domain, discrete="x" not in formula)
     assert found.undecided == []
     assert abs(found.log_normalizer - mp.log(total)) <= found.normalizer_error
     mean = None if first is None else float(first / total)
@@ -89,6 +93,12 @@ def test_what_cannot_be_settled_is_undecided(formula, domain, undecided):
     assert found.as_dict()["undecided"] == undecided
     assert getattr(found, undecided[0]) is None
     assert [line.split()[0] for line in _text(found).splitlines() if "undecided" in line] == undecided
+
+
+def test_without_a_series_only_an_exponent_far_from_the_threshold_decides():
+    unknown = "qgamma((2+sin(log(x)))/4,2)"
+    assert describe(f"{unknown}/x^2.5", domain="1:").undecided == []
+    assert describe(f"{unknown}/x^2.01", domain="1:").undecided == ["mean"]
 
 
 def test_a_rough_constant_is_declined():

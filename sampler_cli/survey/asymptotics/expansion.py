@@ -17,9 +17,10 @@ from sampler_cli.model.lower import Lowering
 from sampler_cli.model.scope import expanded
 from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import Axis
+from sampler_cli.survey.asymptotics.elementary import EITHER_TRUTH, ELEMENTARY, comparison, power
 from sampler_cli.survey.asymptotics.ranges import PI, Range, Unknown, between, exactly
-from sampler_cli.survey.asymptotics.rules import EITHER_TRUTH, RULES, comparison, power
 from sampler_cli.survey.asymptotics.series import CONSTANT, Series, Term
+from sampler_cli.survey.asymptotics.special import SPECIAL
 
 # Parts times terms kept: a limit of about a second's work.
 MOST_WORK = 10_000
@@ -27,6 +28,9 @@ MOST_WORK = 10_000
 FEWEST_STACKED = 12
 # A constant whose logarithm is larger than this is read from that logarithm.
 LARGEST_LOG = 700
+
+# By a function's key in the table. Any other function opens into its formula.
+RULES = ELEMENTARY | SPECIAL
 
 
 def expand(expression: Expression, name: str, variable: Series) -> Series | None:
