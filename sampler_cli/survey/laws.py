@@ -25,6 +25,8 @@ RUNGS, RUNG_WIDTH = 48, 0.15  # the width in log d
 FLOATS_IN_RUNG, SMALLEST_DISTANCE = 64, 1e-318
 # Along a rung, log f is smooth if its second differences are below this, plus this share of its range.
 SMOOTH_BEND, SMOOTH_SHARE = 0.01, 0.2
+# An upper bound on log f this far above its values, and above zero, comes of huge terms that cancel.
+LOOSE_ENVELOPE = 1e6
 # The largest step in log d between the three rungs of a fit. Near a pole, f may soon stop being a power.
 TAIL_STEP, POLE_STEP = 3.0, 1.0
 # With a logarithm beside the power, a power law misses a few times what its drift suggests.
@@ -151,7 +153,7 @@ def fit_law(density: Density, anchor: float, side: int, reach: float, limit: flo
     wavy = is_tail and not smooth.all()
     if wavy:
         envelope = density.over_boxes([x.min(axis=1)], [x.max(axis=1)]).high
-        wavy = bool(np.isfinite(envelope).all())
+        wavy = bool((np.isfinite(envelope) & (envelope < np.fmax(logs.max(axis=1), 0.0) + LOOSE_ENVELOPE)).all())
     if wavy:
         levels, log_d = envelope + log_d[:, 0], log_d[:, 0]
     elif levels[0].max() == -np.inf:
