@@ -95,11 +95,11 @@ class BoxMuller(IndependentSampler):
 
             self._covariance = read_covariance(cov, hints_in(options))
         matrix = self._covariance
-        header = matrix.names if matrix else ()
+        header = (matrix.names if matrix else ()) or _labels(mean) or _labels(std)
         variables = _declared(options, header)
         names = [name for variable in variables for name in variable.names] or list(header)
-        means = _numbers("--mean", 0.0 if mean is None else mean, header or names)
-        stds = _numbers("--std", 1.0 if std is None else std, header or names)
+        means = _numbers("--mean", 0.0 if mean is None else mean, header)
+        stds = _numbers("--std", 1.0 if std is None else std, header)
         size = _common_size(matrix, {"--vars": len(names), "--mean": len(means), "--std": len(stds)})
         if (i := first_true(stds <= 0)) is not None:
             raise BadInput(f"--std must be above zero, not {stds[i]:g}.")
@@ -199,10 +199,16 @@ def _reject_beyond_floats(means: Array, stds: Array) -> None:
         raise Declined("64-bit floats cannot carry a normal this narrow or this wide.\nTry other units, or --mean 0")
 
 
+def _labels(given: Any) -> tuple[str, ...]:
+    """The keys of a mapping or a Series, if they are names."""
+    keys = tuple(given.keys()) if hasattr(given, "keys") else ()
+    return keys if all(isinstance(key, str) for key in keys) else ()
+
+
 def _numbers(option: str, given: Any, names: Sequence[str]) -> Array:
     """From a number, a list of them, text with commas, or a mapping or Series whose keys are the names."""
-    if names and hasattr(given, "keys") and any(isinstance(key, str) for key in given.keys()):  # noqa: SIM118
-        if sorted(map(str, given.keys())) != sorted(names):
+    if labels := _labels(given):
+        if sorted(labels) != sorted(names):
             raise BadInput(f"the labels of {option} must be the variables' names: {names_text(names)}.")
         given = [given[name] for name in names]
     try:
@@ -240,7 +246,7 @@ def _declared(options: "DensityOptions", header: Sequence[str]) -> "list[Variabl
     names = [name for variable in variables for name in variable.names]
     if any(name != own and name in header for name, own in zip(names, header, strict=False)):
         raise BadInput(
-            f"--vars names the columns of --cov in their order, which is {names_text(header)}.\n"
+            f"--vars names the columns in their order, which is {names_text(header)}.\n"
             "To pick or reorder them, try --select"
         )
     return variables

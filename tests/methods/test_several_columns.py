@@ -77,6 +77,11 @@ def test_a_frame_names_the_columns_and_a_labelled_mean_follows_them():
     assert total == pytest.approx(a + b)
 
 
+def test_labelled_means_and_deviations_are_matched_by_name():
+    sampler = BoxMuller(mean={"a": 1, "b": 2}, std={"b": 4, "a": 3})
+    assert (sampler.names, sampler.std.tolist()) == (("a", "b"), [3, 4])
+
+
 def test_std_scales_a_correlation_matrix():
     assert BoxMuller(cov=[[1, -0.75], [-0.75, 1]], std="2,1").cov == pytest.approx(COV)
 
