@@ -5,6 +5,7 @@ import math
 from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
+from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
 from sampler_cli.program import special
 from sampler_cli.program.tree import ONE, ZERO, Node, at_most
@@ -29,6 +30,10 @@ def _log_power(u: Form, order: float) -> Node:
 
 
 def bessel_i(v: Form, u: Form) -> Form:
+    if not v.value.is_number and is_whole(v.value):
+        from sampler_cli.functions import whole_orders
+
+        return whole_orders.bessel_i(v, u)
     order = abs(_order(v)) if _order(v).is_integer() else _order(v)
     if order < -1:
         raise BadInput("iv(v, x) needs v > -1, or an integer.")

@@ -115,7 +115,7 @@ TABLE = (
         formula="exp(where(lmbda == 0, y, log1p(lmbda*y)/(lmbda + (lmbda == 0))))",
         only_if=later("inverses.may_be_zero"),
     ),
-    Function("iv(v, x)", later("bessel.bessel_i"), meaning="modified Bessel function I of constant order v"),
+    Function("iv(v, x)", later("bessel.bessel_i"), meaning="modified Bessel function I of constant or whole order v"),
     Function("kv(v, x)", later("bessel.bessel_k"), meaning="modified Bessel function K of constant order v"),
     Function("jv(v, x)", later("bessel.bessel_j"), meaning="Bessel function J of constant order v"),
     *(Function(f"{kind}{order}(x)", f"{kind}v({order}, x)") for kind in "ikj" for order in (0, 1)),

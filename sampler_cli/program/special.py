@@ -156,13 +156,18 @@ log_erf = unary(
 )
 
 
-def _uniform_expansion(u: Array, v: float, kind: int) -> Any:
-    """Debye's series (DLMF 10.41): log(exp(-u) I / u**v) for kind 1, log(exp(u) K * u**v / pi) for kind -1."""
-    r = np.hypot(u, v)
+def uniform_series(r: Array, v: Array | float, kind: int) -> Any:
+    """The logarithm of what multiplies the exponential in Debye's expansion, for r = hypot(u, v)."""
     t2, z = (v / r) ** 2, kind / r
     third = (30375 - t2 * (369603 - t2 * (765765 - t2 * 425425))) / 414720
     series = z * ((3 - 5 * t2) / 24 + z * ((81 - t2 * (462 - 385 * t2)) / 1152 + z * third))
-    return kind * (v * v / (r + u) - v * np.log(v + r)) - (math.log(2 * math.pi) + np.log(r)) / 2 + np.log1p(series)
+    return np.log1p(series) - (math.log(2 * math.pi) + np.log(r)) / 2
+
+
+def _uniform_expansion(u: Array, v: float, kind: int) -> Any:
+    """Debye's series (DLMF 10.41): log(exp(-u) I / u**v) for kind 1, log(exp(u) K * u**v / pi) for kind -1."""
+    r = np.hypot(u, v)
+    return kind * (v * v / (r + u) - v * np.log(v + r)) + uniform_series(r, v, kind)
 
 
 def _scaled_bessel(kind: str, u: Array, v: float) -> Any:

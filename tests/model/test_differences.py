@@ -69,3 +69,19 @@ def test_rewritten_sums_have_the_values_of_the_typed_ones():
 )
 def test_printed_densities_are_integrated(formula, domain, normalizer):
     assert describe(formula, domain=domain).normalizer == pytest.approx(normalizer, rel=1e-10)
+
+
+@pytest.mark.parametrize(("a", "b"), [(3, 2), (0.01, 40), (5000, 4000)])
+def test_skellam_as_printed(a, b):
+    found = describe("exp(-a-b)*(a/b)^(k/2)*iv(abs(k),2*sqrt(a*b))", params={"a": a, "b": b}, discrete=True)
+    assert (found.normalizer, found.mean, found.sd) == pytest.approx((1, a - b, math.sqrt(a + b)), rel=1e-9)
+
+
+def test_bounds_on_bessel_functions_of_whole_order_hold():
+    density, rng = make_density("iv(k,x)", vars="k,x", integers="k", domain={"x": "0:"}), np.random.default_rng(6)
+    k, x = np.floor(10 ** rng.uniform(-0.5, 3, 60)), 10 ** rng.uniform(-8, 3, 60)
+    logs = [float(mpmath.log(mpmath.besseli(int(v), u))) for v, u in zip(k, x, strict=True)]
+    assert density.log_at(-k, x) == pytest.approx(logs, rel=1e-11, abs=1e-11)
+    for width in (0, 0.3):
+        low, high, _ = density.over_boxes([k, x * (1 - width)], [np.ceil(k * (1 + width)), x * (1 + width)])
+        assert (low <= logs).all() and (logs <= high).all()
