@@ -324,24 +324,6 @@ def add(terms: Sequence[Form]) -> Form:
     return _with_direct(terms, sign, log, real)
 
 
-def add_by_conjugate(direct: Form, a: Form, b: Form, squares: Form) -> Form:
-    """a + b, given a**2 - b**2. Where their signs differ it is that over a - b, in which nothing cancels."""
-    opposed = less(sign_product(a.sign, b.sign), 0.0)
-    both = add([absolute(a)._replace(sign=ONE), absolute(b)._replace(sign=ONE)])
-    size = multiply([squares], [both])
-    quotient = size._replace(value=size.value * a.sign, sign=sign_product(size.sign, a.sign))
-    alike = both._replace(value=direct.value, sign=a.sign if a.sign.is_number else direct.sign)
-    return where(indicator(opposed, ONE), quotient, alike)
-
-
-def rewritten_sum(direct: Form, better: Form) -> Form:
-    """A sum in the form that does not cancel. Close to 1, only the form 1 + u has the digits of its logarithm."""
-    if ONE not in tree.parts(tree.ADD, [direct.value]):
-        return better._replace(real=direct.real)
-    log = either(op.TRUSTED(direct.log, direct.value, 0.5 / op.CANCELLED), better.log)
-    return better._replace(log=log, real=direct.real, steep=True)  # so that functions of it go by that logarithm
-
-
 def _all_along(real: Node) -> Node:
     return axes.least(real) if real.axis else real
 

@@ -6,15 +6,19 @@ arithmetic is one more unknown. Denominators stay as they were typed.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
+from sampler_cli.functions import forms
+from sampler_cli.functions.forms import Form
 from sampler_cli.model.expression import Expression, make, number, product, total
 from sampler_cli.model.rationals import Rationals
 from sampler_cli.model.scope import expanded
+from sampler_cli.program import elementary as op
+from sampler_cli.program import tree
 
 # What is longer, deeper or of higher degree is not worth multiplying out.
 MOST_TERMS, MOST_MONOMIALS, DEEPEST, HIGHEST_POWER, MOST_DIGITS = 4, 40, 8, 6, 150
@@ -42,29 +46,41 @@ class _Term(NamedTuple):
         return _Term(sign, [(base.args[0] if _is_call(base, "abs") else base, 2 * p) for base, p in self.powers])
 
 
-class Conjugate(NamedTuple):
-    """A sum is `root` plus the `rest`; `squares` is root**2 - rest**2."""
-
-    root: Expression
-    rest: Expression
-    squares: Expression
-
-
-def without_cancellation(terms: Sequence[Expression]) -> Expression | Conjugate | None:
-    """None unless some parts of the terms cancel exactly."""
-    if len(terms) > MOST_TERMS:
-        return None
-    split = [_split(term) for term in terms]
-    roots = [i for i, term in enumerate(split) if term.has_root]
+def without_cancellation(direct: Form, terms: Sequence[Expression], lower: Callable[[Expression], Form]) -> Form:
+    """The `direct` form of their sum, or a better one if some parts of the terms cancel exactly."""
     try:
-        if not roots:
-            has_fraction = any(power < 0 and base.variables for term in split for base, power in term.powers)
-            return _Algebra().one_fraction(split) if has_fraction else None
-        rest = total([term for i, term in enumerate(terms) if i != roots[0]])
-        squares = _Algebra().one_fraction([split[roots[0]].squared(1), _split(rest).squared(-1)])
-        return Conjugate(terms[roots[0]], rest, squares) if squares else None
+        better = _rewritten(direct, terms, lower) if len(terms) <= MOST_TERMS else None
     except _TooHard:
-        return None
+        better = None
+    if not better:
+        return direct
+    if tree.ONE not in tree.parts(tree.ADD, [direct.value]):
+        return better._replace(real=direct.real)
+    # Close to 1, only the form 1 + u has the digits of its logarithm. Being steep makes functions go by that.
+    log = op.either(op.TRUSTED(direct.log, direct.value, 0.5 / op.CANCELLED), better.log)
+    return better._replace(log=log, real=direct.real, steep=True)
+
+
+def _rewritten(direct: Form, terms: Sequence[Expression], lower: Callable[[Expression], Form]) -> Form | None:
+    split = [_split(term) for term in terms]
+    root = next((i for i, term in enumerate(split) if term.has_root), None)
+    if root is None:
+        has_fraction = any(power < 0 and base.variables for term in split for base, power in term.powers)
+        fraction = _Algebra().one_fraction(split) if has_fraction else None
+        return lower(fraction) if fraction else None
+    rest = total([term for i, term in enumerate(terms) if i != root])
+    squares = _Algebra().one_fraction([split[root].squared(1), _split(rest).squared(-1)])
+    return _by_conjugate(direct, lower(terms[root]), lower(rest), lower(squares)) if squares else None
+
+
+def _by_conjugate(direct: Form, a: Form, b: Form, squares: Form) -> Form:
+    """a + b, given a**2 - b**2. Where their signs differ it is that over a - b, in which nothing cancels."""
+    opposed = tree.less(op.sign_product(a.sign, b.sign), 0.0)
+    both = forms.add([forms.absolute(u)._replace(sign=tree.ONE) for u in (a, b)])
+    size = forms.multiply([squares], [both])
+    quotient = size._replace(value=size.value * a.sign, sign=op.sign_product(size.sign, a.sign))
+    alike = both._replace(value=direct.value, sign=a.sign if a.sign.is_number else direct.sign)
+    return forms.where(forms.indicator(opposed, tree.ONE), quotient, alike)
 
 
 def _is_call(part: Expression, *names: str) -> bool:

@@ -29,11 +29,12 @@ from sampler_cli.program.order import in_order
 from sampler_cli.program.points import Points
 from sampler_cli.program.program import Program
 from sampler_cli.program.tree import Node
+from sampler_cli.words import simplest_between
 
 # Points in one evaluation that may need mpmath, at some 0.2 ms each.
-MOST_PRECISE = 20_000
+MOST_PRECISE = 10_000
 # Bounds on a remainder that are this close, for their size, lie on one side of its step.
-NARROW = 1e-8
+NARROW = 1e-5
 # Of a constant that is not whole. It is generous, since bounds that straddle a step only cost time.
 CONSTANT_ERROR = 16 * EPS
 
@@ -42,6 +43,7 @@ _KEEP_WHOLE = (*_ROUNDING, "abs", "max", "min")
 _INPUTS = ("variable", "column", "gather", "stack", "table", *REDUCTIONS)
 
 Lower = Callable[[Expression], Form]
+LowerRoughly = Callable[[Iterable[Variable]], Lower]  # in other variables, and with steps left to floats
 
 # 1, except at points where its argument is NaN. As a factor of `real`, it lets that NaN through any test.
 _SETTLED = tree.Op("settled", lambda u: 1 + 0 * np.sign(u), lambda _: interval.exact(1.0), lambda *_: tree.ZERO)
@@ -72,8 +74,10 @@ def inexact_counts(call: Expression, function: Function, lower: Lower) -> list[E
 
 def _is_input(part: Expression, lower: Lower) -> bool:
     """Whether exact arithmetic starts from its value. It does from floor(x), even where x is continuous."""
-    is_step = part.is_test or (part.kind == "call" and part.text in ("floor", "ceil", "sign"))
-    return part.kind in _INPUTS or (is_step and bool(lower(part).value.traits & tree.CONTINUOUS))
+    if part.kind in _INPUTS or (part.is_test and part.variables):
+        return True
+    is_step = part.kind == "call" and part.text in ("floor", "ceil", "sign")
+    return is_step and bool(lower(part).value.traits & tree.CONTINUOUS)
 
 
 def _is_countable(root: Expression, lower: Lower) -> bool:
@@ -112,9 +116,7 @@ def _is_plainly_whole(root: Expression, lower: Lower) -> bool:
     return True
 
 
-def exact_value(
-    part: Expression, rough: Form, lower: Lower, lower_roughly: Callable[[Iterable[Variable]], Lower]
-) -> Form:
+def exact_value(part: Expression, rough: Form, lower: Lower, lower_roughly: LowerRoughly) -> Form:
     """The form of a step or a count, in place of the `rough` one that floats give."""
 
     def is_input(inner: Expression) -> bool:
@@ -124,8 +126,9 @@ def exact_value(
     names = {leaf: make("variable", text=str(i)) for i, leaf in enumerate(leaves)}
     inputs = [lower(leaf).value for leaf in names]
     expression = rewrite(part, lambda inner: names.get(inner, inner), lambda inner: inner not in names)
-    step = Step(expression, inputs, lower_roughly)
-    value = tree.Op("exact_step", step.at, step.over, traits=tree.STEPWISE, cost=8, whole=rough.value.whole)(*inputs)
+    summed = [i for i, leaf in enumerate(names) if leaf.kind in REDUCTIONS and not inputs[i].whole]
+    step = Step(expression, inputs, summed, lower_roughly)
+    value = tree.Op("exact", step.at, step.over, traits=tree.STEPWISE, cost=8, whole=rough.value.whole)(*inputs)
     if not value.names and np.isnan(value.value).any() and not np.isnan(rough.value.value).any():
         raise Declined(f"{part!r} needs exact arithmetic on numbers that are too large for it.")
     real = op.every(rough.real, _SETTLED(value)) if value.names else rough.real
@@ -133,12 +136,16 @@ def exact_value(
 
 
 class Step:
-    """An expression whose variables are named by their positions among the inputs. NaN where it is out of reach."""
+    """An expression whose variables are named by their positions among the inputs. NaN where it is out of reach.
+
+    The `summed` inputs were added up in floats, and count as the shortest decimal within that rounding.
+    """
 
     def __init__(
-        self, expression: Expression, inputs: Sequence[Node], lower_roughly: Callable[[Iterable[Variable]], Lower]
+        self, expression: Expression, inputs: Sequence[Node], summed: list[int], lower_roughly: LowerRoughly
     ) -> None:
         self._expression = expression
+        self._summed = summed
         self._variables = [Variable(str(i), discrete=node.whole) for i, node in enumerate(inputs)]
         self._constants: dict[Variable, float] = {}
         lower = lower_roughly(())
@@ -193,7 +200,7 @@ class Step:
         ends = ends.reshape(len(ends), -1)
         lows, highs, zeros = ends[:-1:2], ends[1::2], ends[-1]
         given = [
-            Interval(lo, hi) if variable.discrete else interval.outward(lo, hi)
+            Interval(lo, hi) if variable.discrete else interval.outward(lo, hi, interval.PAIRWISE_ERROR)
             for variable, lo, hi in zip(self._variables, lows, highs, strict=True)
         ]
         given += [interval.outward(zeros + c, zeros + c, CONSTANT_ERROR) for c in self._constants.values()]
@@ -213,6 +220,9 @@ class Step:
     def _exact(self, points: Array, straddles: Array) -> Array:
         _, first, inverse = np.unique(points if len(points) != 1 else points[0], True, True, axis=-1)
         points, straddles = points[:, first], straddles[first]
+        for row in self._summed:
+            slack = np.abs(points[row]) * interval.PAIRWISE_ERROR / 2
+            points[row] = list(map(simplest_between, points[row] - slack, points[row] + slack))
         names = [variable.name for variable in self._variables]
         rationals = Rationals(dict(zip(names, points, strict=True)), len(first))
         values = rationals(self._expression).floats()

@@ -15,7 +15,7 @@ from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
-from sampler_cli.model.differences import Conjugate, without_cancellation
+from sampler_cli.model.differences import without_cancellation
 from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, rewrite
 from sampler_cli.model.integers import exact_value, inexact_counts, needs_exactness
 from sampler_cli.model.scope import expanded
@@ -106,10 +106,7 @@ class Lowering:
 
     def _sum(self, terms: Sequence[Expression]) -> Form:
         direct = forms.add([term for group in mixtures.alike_terms(terms) for term in self._terms(group)])
-        better = None if direct.sign.is_number else without_cancellation(terms)
-        if isinstance(better, Conjugate):
-            return forms.rewritten_sum(direct, forms.add_by_conjugate(direct, *map(self, better)))
-        return forms.rewritten_sum(direct, self(better)) if better else direct
+        return direct if direct.sign.is_number else without_cancellation(direct, terms, self)
 
     def _terms(self, alike: list[Expression]) -> list[Form]:
         if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):

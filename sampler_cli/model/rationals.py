@@ -150,10 +150,16 @@ class Rationals:
         residue = self._residue(dividend, np.where(is_modulus, divisor.floor, 1))
         result = Ratio(residue.top, residue.bottom * is_modulus)
         if (rest := ~result.known).any():
-            others = Rationals({name: values[rest] for name, values in self._variables.items()}, int(rest.sum()))
+            others = self._at(rest)
             result.top[rest], result.bottom[rest] = _remainder(others(dividend), Ratio(*(u[rest] for u in divisor)))
             self.too_large[rest] |= others.too_large
         return result
+
+    def _at(self, chosen: Array) -> "Rationals":
+        """For some of the points, with what is known so far."""
+        part = Rationals({name: values[chosen] for name, values in self._variables.items()}, int(chosen.sum()))
+        part._values = {known: Ratio(u.top[chosen], u.bottom[chosen]) for known, u in self._values.items()}
+        return part
 
     def _residue(self, root: Expression, modulus: Array) -> Ratio:
         """Unknown where a term or factor is not whole."""

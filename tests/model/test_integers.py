@@ -96,6 +96,7 @@ def test_steps_on_data_are_exact():
     data = {"y": [0.07, 0.29, 0.3, 0.57, 0.58]}
     for term, total in [("floor(y*100)", 181), ("y*10==3", 1), ("mod(y,0.01)", 0), ("y+0.01==0.58", 1)]:
         assert make_density(log_density=f"x*sum({term})", data=data).log_at(np.ones(1)) == pytest.approx([total])
+    assert make_density(log_density="x*sum(y>=mean(y))", data={"y": [0.1, 0.2, 0.3]}).log_at(np.ones(1)) == [2]
     counts = make_density("prod(dpois(100*y,x))", data=data).log_at(np.array([30.0]))
     assert counts == pytest.approx([stats.poisson.logpmf([7, 29, 30, 57, 58], 30).sum()])
 
