@@ -99,7 +99,7 @@ class Crossings:
 
     def _solved(self, point: Array, column: int) -> Array:
         """A linear gap. A step of Newton's method restores the digits that its slope lost."""
-        far = 2.0**100
+        far = 2.0**500
         at_zero, at_far = self._values(point, column, [0.0, far])
         slopes = (at_far - at_zero) / far
         places = np.flatnonzero(np.abs(slopes) > 1 / far)

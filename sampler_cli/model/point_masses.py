@@ -43,6 +43,7 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 # Comparisons of a variable with a point that give at the point what they give on its left, and on its right.
 _AS_ON_SIDE = ({"<=", ">"}, {"<", ">="})
 _AT_POINT, _SIDES = 0, (1, 2)  # rows of truths
+_DIRECTIONS = (0.0, -1.0, 1.0)
 
 Truths = dict[Expression, Array]  # of each comparison: a row for the point and for each side
 
@@ -169,24 +170,28 @@ class _Inspection:
         if not sides or any(_agree(truths, row) for row in sides):
             return False
         opens, closes = self._singles_out(point, truths, sides)
-        blur = _blur(x)
-        at_point = self._log_f(point, column, [x - blur], [x + blur], truths, _AT_POINT)
-        if not (opens or closes) or not at_point.lo[0] > -np.inf:
-            return False
-
         changed = [part for part, truth in truths.items() if (truth[_AT_POINT] != truth[sides]).any(axis=1).all()]
         is_equality = any(map(_is_equality, changed))
-        excesses = []
-        for row in sides:
-            direction = -1.0 if row == _SIDES[0] else 1.0
-            limit, doubt, is_hole = self._limit(point, column, direction * reach, truths, row)
-            excess = at_point.hi[0] - limit
-            doubt += at_point.hi[0] - at_point.lo[0] + TYPED_LIMIT * is_hole
-            if not abs(excess) > doubt and (is_hole or not is_equality or not opens):
-                return False
-            excesses.append(excess)
+        if not (opens or closes):
+            return False
+        if is_equality and any(_agree(truths, row) for row in _SIDES):
+            return False  # it holds along a stretch outside the domain
         if not is_equality and len(sides) == 1 and self._is_cut_off(point, column, sides[0], reach, truths):
             return False
+
+        (low,), (high,) = self._log_f(point, column, [x - _blur(x)], [x + _blur(x)], truths, _AT_POINT)
+        if high == np.inf and low == -np.inf:  # some other part is 0/0 there
+            near = [x + _DIRECTIONS[sides[0]] * reach]
+            (low,), (high,) = self._log_f(point, column, near, near, truths, _AT_POINT)
+        if low == -np.inf or high == np.inf:
+            return opens and low > -np.inf
+        excesses = []
+        for row in sides:
+            limit, doubt, is_hole = self._limit(point, column, _DIRECTIONS[row] * reach, truths, row)
+            excesses.append(high - limit)
+            is_limit = not abs(high - limit) > doubt + (high - low) + TYPED_LIMIT * is_hole
+            if is_limit and (is_hole or not is_equality or not opens):
+                return False
         return opens or min(excesses) > 0
 
     def _truths(self, comparison: Expression, point: Array, column: int, reach: float) -> Array:
@@ -228,9 +233,14 @@ class _Inspection:
         truths: Truths,
         row: int,
     ) -> Interval:
-        """Bounds on log|f| over stretches of a line, with the truths of one row."""
+        """Bounds on log|f| over stretches of a line, with the truths of one row.
+
+        At the point itself, a term that has no real value must not hide the mass of another.
+        """
         fixed = [np.tile(truth[row], (len(lo), 1)) for truth in truths.values()]
         log, sign, real = self._read(self._form_bounds, along(point, column, lo), along(point, column, hi), fixed)
+        if row == _AT_POINT:
+            real = interval.exact(1.0)
         size = interval.absolute(sign)
         is_positive = (size.lo > 0) & (real.lo == 1) & (log.lo > -1e300)
         return Interval(
@@ -254,12 +264,12 @@ class _Inspection:
 
     def _is_cut_off(self, point: Array, column: int, side: int, reach: float, truths: Truths) -> bool:
         """Whether the value at an end of the domain is the start of a further piece of density, outside it."""
-        outward, outside = (1.0, _SIDES[1]) if side == _SIDES[0] else (-1.0, _SIDES[0])
+        outward = -_DIRECTIONS[side]
         near = [point[column] + outward * reach]
         far = along(point, column, [outward * FAR])[0]
         far_truths = {part: self._truths(part, far, column, FAR / 2) for part in truths}
-        at_end = self._log_f(point, column, near, near, truths, outside).hi[0]
-        far_out = self._log_f(far, column, [far[column]], [far[column]], far_truths, _AT_POINT).lo[0]
+        at_end = self._log_f(point, column, near, near, truths, _DIRECTIONS.index(outward)).hi[0]
+        far_out = self._log_f(far, column, [far[column]], [far[column]], far_truths, side).lo[0]
         return bool(at_end > -np.inf and far_out < at_end + np.log(TIGHT))
 
     @cached_property
