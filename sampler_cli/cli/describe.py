@@ -101,7 +101,7 @@ def _moment_text(moment: "Moment", most_digits: int) -> str:
 def _quantile_text(distribution: "Distribution", p: float, x: float, most_digits: int) -> str:
     if p in (0, 1):
         return number_text(x, most_digits)
-    error = distribution.error
+    error = distribution.most_error
     lo, hi = map(float, distribution.ppf([max(0.0, p - error), min(1.0, p + error)]))
     doubt = max(x - lo, hi - x)
     if distribution.density.variable.discrete and distribution.cdf(x) - p <= error < distribution.pdf(x):

@@ -68,6 +68,7 @@ class Distribution:
         error = self._share(log_sum(panels.log_error)) + self._share(log_sum(2 * panels.log_noise) / 2)
         error += sum(map(self._error_of, self._laws)) + len(self._a) ** 0.5 * EPS
         self.error: float = error + self._share(log_sum(beyond))  # in probability
+        self.most_error: float = self.error + survey.rounding  # should the rounding errors not cancel
         self.normalizer_error = error + survey.rounding + EPS * abs(self.log_normalizer)
         # The most probability on one float.
         spacing = np.minimum(np.spacing(np.abs(panels.cells.point)) / (self._b - self._a), 1.0)
@@ -157,11 +158,11 @@ class Distribution:
     def quantile_error(self, x: Array) -> float:
         """Of these quantiles, in probability. The CDF rises in a step from each float to the next."""
         if self.density.variable.discrete:
-            return self.error
+            return self.most_error
         steps = np.maximum(
             self.cdf(np.nextafter(x, np.inf)) - self.cdf(x), self.cdf(x) - self.cdf(np.nextafter(x, -np.inf))
         )
-        return self.error + float(steps.max(initial=0.0))
+        return self.most_error + float(steps.max(initial=0.0))
 
     def _invert(self, p: Array) -> Array:
         """Quantiles for 0 < p < 1; row numbers, for a table of weights. Each depends on its own p alone."""

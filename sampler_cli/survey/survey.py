@@ -231,7 +231,8 @@ class Survey:
 def _zone_errors(density: Density, cells: Cells, law: Law, log_total: float) -> Array:
     """The share of the mass that the law may get wrong, in each of the cells that it stands in for."""
     shares = np.exp(cells.high + cells.log_width - log_total)
-    is_believed = shares.sum() < MOST_EXTRAPOLATED or law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor)
+    is_at_pole = law.reach <= FLOATS_IN_POLE * math.ulp(law.anchor) or (law.is_pole and law.series)
+    is_believed = is_at_pole or shares.sum() < MOST_EXTRAPOLATED
     errors = shares * (law.relative_error() if is_believed else 1.0)
     if law.holds_within:
         return np.asarray(errors)

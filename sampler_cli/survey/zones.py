@@ -29,6 +29,8 @@ FLOATS_IN_POLE = 4096
 STEADY_DRIFT = 1e-2
 # A rise of log f from one float to the next that may be the foot of a pole.
 FOOT_OF_POLE = 0.01
+# Rounding may leave an end this many floats short of the pole that it was meant to be.
+FLOATS_PAST = 2
 # So many floats beside a strong pole get their mass from its law. Further out, f at a float is close to its mean.
 FLOATS_APART = 64
 
@@ -85,16 +87,17 @@ def find_zones(density: Density, cells: Cells) -> list[Zone]:
 
 def _poles_past_the_ends(density: Density, cells: Cells, zones: list[Zone]) -> list[Zone]:
     """tan(x) is finite at the float pi/2, but whoever ends the domain there means its pole."""
-    found, count = [], len(cells.a)
-    for side, end, i in zip((1, -1), density.variable.domain, (0, count - 1), strict=True):
-        if count < 2 or math.isinf(end) or any(run.start <= i < run.stop for _, run in zones):
+    found = []
+    for side, end, i in zip((1, -1), density.variable.domain, (0, len(cells.a) - 1), strict=True):
+        is_free = math.isfinite(end) and len(cells.a) > 1 and not any(run.start <= i < run.stop for _, run in zones)
+        if not (is_free and cells.point_high[i] > cells.point_high[i + side] + FOOT_OF_POLE):
             continue
-        if cells.point_high[i] > cells.point_high[i + side] + FOOT_OF_POLE and cells.take(slice(i, i + 1)).indivisible(
-            False
-        ):
-            law = _pole_law(density, end, side, float(cells.b[i] - cells.a[i]))
-            series = law and asymptote_at(density, law)
-            if law and series and series.power < 0:
+        width = float(cells.b[i] - cells.a[i])
+        law = _pole_law(density, end, side, width) if width <= math.ulp(end) else None
+        series = law and asymptote_at(density, law)
+        if law and series and series.power < 0:
+            at_end, inside = density.log_at(end + side * FLOATS_PAST * math.ulp(end) * np.arange(2))
+            if at_end - inside > -series.power * math.log(2):  # the distance to the pole has at least doubled
                 found.append(Zone(law, slice(i, i + 1)))
     return found
 

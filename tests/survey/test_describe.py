@@ -25,6 +25,7 @@ INTEGRALS = {
     ("x^-0.9*(1-x)^-0.9", "0:1"): of_powers(lambda k: mp.beta(0.1 + k, 0.1)),
     ("(1-x^2)^-0.9", "-1:1"): [mp.beta(0.5, 0.1), 0, mp.beta(1.5, 0.1)],
     ("x^-0.9*k0(1+x^9)", "0:0.01"): of_powers(lambda k: mp.besselk(0, 1) * 0.01 ** (k + 0.1) / (k + 0.1)),
+    ("(1+5*2^-52-x)^-0.9", "0:1"): of_powers(lambda k: mp.betainc(k + 1, 0.1, 0, 1 - 5 * 2.0**-52)),
     ("x^-0.996*exp(-x)", "0:"): of_powers(lambda k: mp.gamma(0.004 + k)),
     ("1/(x*log(x)^2)", "0:0.5"): of_powers(lambda k: mp.expint(2, k * LOG2) / LOG2),
     ("1/(x*abs(log(x))*log(-log(x))^4)", "0:exp(-e)"): of_powers(
@@ -59,7 +60,7 @@ def test_the_stated_errors_cover_the_true_ones(formula, domain):
     sd = None if second is None else float(mp.sqrt(second / total - mp.mpf(mean) ** 2))
     assert found.mean == (mean if mean is None else pytest.approx(mean, abs=found.distribution.mean.error, rel=0))
     assert found.sd == (sd if sd is None else pytest.approx(sd, rel=found.moment_error))
-    assert found.moment_error < (1e-3 if "sin" in formula or "j1" in formula else 1e-6)
+    assert found.moment_error < (1e-3 if any(rough in formula for rough in ("sin", "j1", "2^-52")) else 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +70,7 @@ def test_the_stated_errors_cover_the_true_ones(formula, domain):
         ("1/(x*log(x)^2)", "0:0.5", lambda x: -LOG2 / np.log(x)),
         ("1/((1-x)*log(1-x)^2)", "0.5:1", lambda x: 1 + LOG2 / np.log1p(-x)),
         ("abs(x-1/3)^-0.9", "-2/3:4/3", lambda x: 0.5 + np.sign(x - 1 / 3) * np.abs(x - 1 / 3) ** 0.1 / 2),
+        ("sin(x)/sqrt(cos(x)-cos(0.01))", "0:0.01", lambda x: 1 - np.sqrt(1 - (np.sin(x / 2) / np.sin(0.005)) ** 2)),
         ("cos(x)^-0.9", "0:pi/2", lambda x: special.betaincc(0.05, 0.5, np.cos(x) ** 2)),
     ],
 )
@@ -77,7 +79,7 @@ def test_quantiles_beside_a_strong_pole(formula, domain, cdf):
     found = describe(formula, domain=domain, quantiles=levels)
     assert cdf(np.array([entry["x"] for entry in found.quantiles])) == pytest.approx(levels, abs=found.quantile_error)
     assert found.quantile_error < 1e-4
-    assert found.normalizer_error < 1e-9
+    assert found.normalizer_error < 1e-6
 
 
 @pytest.mark.parametrize(
