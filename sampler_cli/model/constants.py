@@ -4,17 +4,13 @@ An error here is relative, which is the same as an absolute error of the logarit
 """
 
 import math
-import sys
 from collections.abc import Callable, Sequence
-from decimal import Decimal
-from fractions import Fraction
 
 from sampler_cli.arrays import EPS, LARGEST_INTEGER
 from sampler_cli.errors import BadInput
 from sampler_cli.functions import forms
 from sampler_cli.functions.forms import Form
 from sampler_cli.model.expression import Expression
-from sampler_cli.model.rationals import Rationals
 from sampler_cli.program import tree
 
 # A constant may lose three digits before mpmath is worth loading.
@@ -92,24 +88,13 @@ class Constants:
 
 
 def _better(part: Expression) -> Form | None:
-    ratio = Rationals({})(part)
-    if not ratio.known[0]:
-        from sampler_cli.model.precise import precise_form  # mpmath is slow to load, and seldom needed
+    from sampler_cli.model.rationals import rational_form
 
-        return precise_form(part)
-    top, bottom = int(ratio.top[0]), int(ratio.bottom[0])
-    if not top:
-        return forms.number(0.0)
-    sign, size = (1.0 if top > 0 else -1.0), float(abs(ratio.floats()[0]))
-    if 0.5 < size < 2:
-        log = math.log1p((abs(top) - bottom) / bottom)
-    elif size > sys.float_info.min:
-        log = math.log(size)
-    else:
-        shift = top.bit_length() - bottom.bit_length()
-        log = math.log(Fraction(abs(top), bottom) / Fraction(2) ** shift) + shift * math.log(2)
-    value = sign * (math.inf if math.isnan(size) else size)
-    return Form(tree.constant(value), tree.constant(sign), tree.constant(log))
+    if form := rational_form(part):
+        return form
+    from sampler_cli.model.precise import precise_form  # mpmath is slow to load, and seldom needed
+
+    return precise_form(part)
 
 
 def _log(form: Form) -> float:
@@ -131,7 +116,8 @@ def _own_error(part: Expression, form: Form, args: Sequence[Form], size: float) 
         return 0.0
     if part.kind == "number":  # one below 1e-308 has fewer digits
         value = float(form.value.value)
-        return 0.0 if Decimal(part.text) == Decimal(value) else max(EPS / 2, math.ulp(value) / (value or 1.0) / 2)
+        is_held = part.text.isdigit() and value < LARGEST_INTEGER
+        return 0.0 if is_held else max(EPS / 2, math.ulp(value) / (value or 1.0) / 2)
     if part.kind == "call" and part.text not in _BY_LOGS and any(arg.beyond_floats for arg in args):
         return math.inf
     if part.kind == "**" and args[0].sign is tree.MINUS_ONE and not _is_exact(args[1]):  # the last digit sets the sign

@@ -58,6 +58,12 @@ class Expression:
         return self.kind in (*COMPARISONS, "&", "|", "~")
 
     @property
+    def is_equality(self) -> bool:
+        """Of a comparison. That includes abs(x) > 0 and x**2 <= 0, where one side only touches the other."""
+        touches = any(side.text == "abs" or side.kind == "**" for side in self.args) and number(0) in self.args
+        return self.kind in ("==", "!=") or touches
+
+    @property
     def is_constant(self) -> bool:
         """Whether it is one number, made of numbers alone."""
         return not self.variables and not self.has_axes

@@ -15,9 +15,8 @@ from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
-from sampler_cli.model.differences import without_cancellation
 from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, rewrite
-from sampler_cli.model.integers import exact_value, inexact_counts, needs_exactness
+from sampler_cli.model.integers import inexact_counts, needs_exactness
 from sampler_cli.model.scope import expanded
 from sampler_cli.model.variables import Variable
 from sampler_cli.program import elementary as op
@@ -63,7 +62,7 @@ class Lowering:
             self._forms[arg] = self._constants.sharpened(arg, self._forms[arg], with_log)
         if self._exact and part.kind == "call":
             for arg in inexact_counts(part, _function(part), self):
-                self._forms[arg] = exact_value(arg, self._forms[arg], self, partial(Lowering, exact=False))
+                self._forms[arg] = self._exactly(arg, self._forms[arg])
 
     def _needs(self, part: Expression) -> Sequence[Expression]:
         """What must be lowered first. Of a long sum, that is only the terms that will not be stacked."""
@@ -90,8 +89,13 @@ class Lowering:
         args = [self._forms[arg] for arg in part.args]
         form = self._combined(part, args)
         if self._exact and needs_exactness(part, self):
-            return exact_value(part, form, self, partial(Lowering, exact=False))
+            return self._exactly(part, form)
         return self._constants.checked(part, form, args) if form.is_number and not part.variables else form
+
+    def _exactly(self, part: Expression, rough: Form) -> Form:
+        from sampler_cli.model.exact import exact_value
+
+        return exact_value(part, rough, self, partial(Lowering, exact=False))
 
     def _rearranged(self, part: Expression) -> Expression | None:
         """The same value by other steps."""
@@ -106,7 +110,11 @@ class Lowering:
 
     def _sum(self, terms: Sequence[Expression]) -> Form:
         direct = forms.add([term for group in mixtures.alike_terms(terms) for term in self._terms(group)])
-        return direct if direct.sign.is_number else without_cancellation(direct, terms, self)
+        if direct.sign.is_number or not _has_root_or_fraction(terms):
+            return direct
+        from sampler_cli.model.differences import without_cancellation
+
+        return without_cancellation(direct, terms, self)
 
     def _terms(self, alike: list[Expression]) -> list[Form]:
         if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):
@@ -157,6 +165,18 @@ class Lowering:
         variable = self._variables[part.text]
         lo, hi = variable.domain
         return forms.plain(variable.node, sign=tree.ONE if lo >= 0 else tree.MINUS_ONE if hi <= 0 else None)
+
+
+def _has_root_or_fraction(terms: Sequence[Expression]) -> bool:
+    """Whether one may be among the varying factors of these terms."""
+    factors = in_order(terms, lambda part: part.args if part.kind in ("*", "negate") else ())
+    return any(
+        part.kind == "inverse"
+        or (part.kind == "call" and part.text in ("sqrt", "hypot", "pow"))
+        or (part.kind == "**" and not part.args[1].text.isdigit())
+        for part in factors
+        if part.variables
+    )
 
 
 def _with_constants_joined(part: Expression) -> Expression:

@@ -4,8 +4,10 @@ A float counts as the shortest decimal that reads back as it, so 0.1 is a tenth.
 """
 
 import math
+import sys
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
@@ -14,8 +16,11 @@ import numpy as np
 from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.errors import Declined
 from sampler_cli.formula.syntax import COMPARISONS
+from sampler_cli.functions import forms
+from sampler_cli.functions.forms import Form
 from sampler_cli.model.expression import Expression
 from sampler_cli.model.scope import expanded
+from sampler_cli.program import tree
 from sampler_cli.program.order import in_order
 
 # Of one number, which then takes about a millisecond to make: enough for 5000! or 3**30000.
@@ -184,6 +189,26 @@ class Rationals:
                 u = self._step(part, args) if args else self(part)
             found[part] = _whole(u.floor % modulus, u.is_whole)
         return found[root]
+
+
+def rational_form(constant: Expression) -> Form | None:
+    """None unless it is rational, and within reach."""
+    ratio = Rationals({})(constant)
+    if not ratio.known[0]:
+        return None
+    top, bottom = int(ratio.top[0]), int(ratio.bottom[0])
+    if not top:
+        return forms.number(0.0)
+    sign, size = (1.0 if top > 0 else -1.0), float(abs(ratio.floats()[0]))
+    if 0.5 < size < 2:
+        log = math.log1p((abs(top) - bottom) / bottom)
+    elif size > sys.float_info.min:
+        log = math.log(size)
+    else:
+        shift = top.bit_length() - bottom.bit_length()
+        log = math.log(Fraction(abs(top), bottom) / Fraction(2) ** shift) + shift * math.log(2)
+    value = sign * (math.inf if math.isnan(size) else size)
+    return Form(tree.constant(value), tree.constant(sign), tree.constant(log))
 
 
 def _whole(values: Array, known: Array) -> Ratio:
