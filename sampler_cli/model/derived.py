@@ -62,7 +62,7 @@ class Derived:
                 row, column = np.argwhere(~(np.isfinite(part) & is_real))[0]
                 what = "is not finite" if np.broadcast_to(is_real, part.shape)[row, column] else "has no real value"
                 if np.isnan(real).any():
-                    what = "meets a number too large for exact arithmetic"
+                    what = "is out of reach of exact arithmetic"
                 column_text = f"{names[column]} = {expression!r}"
                 raise BadInput(f"{column_text} {what} at {self._place(form.value, columns[:, row])}.\n{self._advice}")
             if self.whole[start] and np.abs(part).max(initial=0.0) > LARGEST_INTEGER:

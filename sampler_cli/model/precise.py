@@ -56,6 +56,10 @@ def _f_tail(context: Any, q: Any, df1: Any, df2: Any, lower: Any) -> Any:
 _TAILS = {"pgamma": _gamma_tail, "pbeta": _beta_tail, "pf": _f_tail}
 
 
+class _TooFewDigits(Exception):
+    pass
+
+
 def precise_form(constant: Expression) -> Form | None:
     """None if it is not real, or needs a function that is not worth the trouble."""
     context = mpmath.MPContext()  # its own, so that no one else's precision changes
@@ -66,7 +70,7 @@ def precise_form(constant: Expression) -> Form | None:
             value = _value(context, constant, {})
         except (_Unsupported, ValueError, context.NoConvergence):
             return None
-        except ZeroDivisionError:  # perhaps by a difference that needs more digits
+        except (_TooFewDigits, ZeroDivisionError):  # the second perhaps by a difference that needs more digits
             continue
         if not isinstance(value, context.mpf) or not context.isfinite(value):
             continue
@@ -89,7 +93,7 @@ def precise_values(expression: Expression, places: Iterable[Mapping[str, float]]
             values.append(float(value) if isinstance(value, context.mpf) and context.isfinite(value) else None)
         except (ZeroDivisionError, ValueError):
             values.append(None)
-        except (_Unsupported, context.NoConvergence):
+        except (_Unsupported, _TooFewDigits, context.NoConvergence):
             values.append(math.nan)
     return values
 
@@ -121,7 +125,7 @@ def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[st
         return context.mpf(_truth(context, kind, args))
     if kind == "call" and part.text in ("floor", "ceil"):
         if context.isfinite(args[0]) and abs(args[0]) > context.mpf(10) ** (context.dps - 2 * SPARE_DIGITS):
-            raise _Unsupported if context.dps >= STEP_DIGITS else ZeroDivisionError
+            raise _TooFewDigits
         nearest = context.nint(args[0])
         return getattr(context, part.text)(args[0]) if _sum(context, [args[0], -nearest]) else nearest
     if kind == "call" and part.text in ("max", "where"):
@@ -130,6 +134,8 @@ def _step(context: Any, part: Expression, args: list[Any], variables: Mapping[st
         raise _Unsupported
     if kind == "**":
         return args[0] ** args[1]
+    if kind == "call" and part.text == "log2":
+        return context.log(args[0], 2)
     if kind == "call" and part.text in _FUNCTIONS:
         value = getattr(context, _FUNCTIONS[part.text])(*args)
         is_zero = part.text in _WITH_ZEROS and abs(value) < _rounding(context, 1 if "log" in part.text else args[0])

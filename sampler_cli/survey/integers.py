@@ -39,6 +39,6 @@ def _decline_unsettled(density: Density, cells: Cells) -> None:
     upper = vague.point_high + vague.log_width
     if log_sum(upper) > log_sum(cells.seen_mass) + math.log(MOST_UNSETTLED):
         raise Declined(
-            f"at {density.place([vague.point[upper.argmax()]])}, floor, ceil, mod or a test meets a number too large "
-            "for exact arithmetic, and rounding would decide it.\nTry a narrower --domain."
+            f"at {density.place([vague.point[upper.argmax()]])}, floor, ceil, mod or a test is out of reach "
+            "of exact arithmetic, and rounding would decide it.\nTry a narrower --domain."
         )

@@ -39,6 +39,7 @@ def values(formula, k, **options):
         ("sqrt(k)==floor(sqrt(k))", lambda k: math.isqrt(k) ** 2 == k),
         ("cbrt(k)==floor(cbrt(k))", lambda k: k in (0, 1, 8, 27, 64)),
         ("floor(log(2*k+5)/log(5))", lambda k: (2 * k + 5 >= 25) + (2 * k + 5 >= 125) + 1),
+        ("floor(log2(k+1))", lambda k: (k + 1).bit_length() - 1),
         ("sin(pi*k/3)>0", lambda k: k % 6 in (1, 2)),
         ("2+(-1)^floor(k/3)", lambda k: 2 + (-1) ** (k // 3)),
         ("2+(-1)^(k*(k-1)/2)", lambda k: 2 + (-1) ** (k * (k - 1) // 2)),
