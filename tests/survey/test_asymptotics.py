@@ -131,6 +131,10 @@ def test_it_gives_up_where_it_cannot_tell(formula):
     assert found is None or found.converges() is None
 
 
+def test_a_tall_tower_is_unknown():
+    assert at("a0 = x;" + ";".join(f"a{i + 1} = exp(a{i})" for i in range(500)), INF) is None
+
+
 def test_rows_of_data_are_ranges():
     data = {"y": [1.0, -4.0, 7.0]}
     assert [at("prod(dcauchy(y,x))*x^3", INF, data=data).converges(k) for k in range(3)] == [True, True, False]

@@ -17,6 +17,8 @@ from sampler_cli.survey.asymptotics.ranges import ONE, VAGUE, Range, Unknown, be
 Order: TypeAlias = "int | tuple[Term, ...]"
 CONSTANT: Order = ()
 
+# Of nested exponentials. Orders are compared by recursion.
+TALLEST_TOWER = 40
 # Sooner or later, all the smaller terms together are less than this share of the first.
 _SMALLER_TERMS = between("-1e-9", "1e-9")
 
@@ -42,6 +44,11 @@ def order_product(a: Order, b: Order) -> Order:
     if CONSTANT in (a, b):
         return b if a == CONSTANT else a
     return collected([*log_of(a), *log_of(b)])
+
+
+def _height(order: Order) -> int:
+    """How many exponentials it nests."""
+    return 0 if isinstance(order, int) or not order else 1 + _height(order[0].order)
 
 
 def is_exact(order: Order) -> bool:
@@ -208,6 +215,8 @@ class Series:
 
     def exp(self) -> "Series":
         large, level, small = self.parts()
+        if _height(large.terms) > TALLEST_TOWER:
+            raise Unknown
         return self.of(Term(large.terms, level.through(Decimal.exp))) * small.polynomial(self.inverse_factorials())
 
     def inverse_factorials(self) -> list[Decimal]:
