@@ -7,12 +7,12 @@ from sampler_cli.errors import BadInput, Declined, SamplerError
 
 if TYPE_CHECKING:
     from sampler_cli.fit import check
+    from sampler_cli.joint.description import describe
     from sampler_cli.mcmc import Metropolis
     from sampler_cli.methods.box_muller import BoxMuller
     from sampler_cli.methods.inversion import Inversion
     from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
     from sampler_cli.methods.transform import Transform
-    from sampler_cli.survey.description import describe
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,7 +36,7 @@ _HOMES = {
     "RatioOfUniforms": "methods.ratio_of_uniforms",
     "Transform": "methods.transform",
     "check": "fit",
-    "describe": "survey.description",
+    "describe": "joint.description",
 }
 
 

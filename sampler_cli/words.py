@@ -19,6 +19,16 @@ def digits_for(centre: float, spread: float, more: int) -> int:
     return min(15, more + len(f"{abs(centre) / (spread or 1.0):.0f}"))
 
 
+def known_text(value: float, error: float, most_digits: int) -> str:
+    """Down to the last decimal place that is larger than the error."""
+    if not error:
+        return number_text(value, most_digits)
+    if abs(value) <= error:
+        return "0"
+    digits = math.floor(math.log10(abs(value))) - math.ceil(math.log10(error)) + 1
+    return number_text(value, max(1, min(most_digits, digits)))
+
+
 def exp_text(log: float, digits: int = 6) -> str:
     """exp(log), also where that is outside the float range."""
     if abs(log) < 700 or not math.isfinite(log):
@@ -88,6 +98,12 @@ def support_text(name: str, support: Sequence[tuple[float, float]], discrete: bo
     if len(support) > LISTED:
         texts.append("...")
     return f"{name} = {', '.join(texts)}" if discrete else ", ".join(texts)
+
+
+def table_rows(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Cells in columns, set to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def shortened(formula: str) -> str:

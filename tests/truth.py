@@ -124,7 +124,7 @@ def _apply(table, template, *parts):
     return Formula(template.format(*(part.text for part in parts)), value)
 
 
-def _extend(inner):
+def extended(inner):
     return st.one_of(
         st.builds(lambda *args: _apply(UNARY, *args), st.sampled_from(sorted(UNARY)), inner),
         st.builds(lambda *args: _apply(BINARY, *args), st.sampled_from(sorted(BINARY)), inner, inner),
@@ -139,4 +139,4 @@ LEAVES = [
     Formula("(300*x)", lambda x: 300 * x),
     Formula("(0.5+x*x)", lambda x: 0.5 + x * x),
 ]
-formulas = st.recursive(st.sampled_from(LEAVES), _extend, max_leaves=5)
+formulas = st.recursive(st.sampled_from(LEAVES), extended, max_leaves=5)

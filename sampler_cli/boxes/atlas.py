@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from sampler_cli.arrays import LARGEST_INTEGER, Array
+from sampler_cli.arrays import LARGEST_INTEGER, Array, first_true
 from sampler_cli.boxes.boxes import FURTHEST, Boxes, centres, joined
 from sampler_cli.boxes.charts import Chart
 from sampler_cli.errors import BadInput, Declined
@@ -63,12 +63,22 @@ class Atlas:
                 field[index] = values
         return found
 
+    def log_at(self, columns: Array) -> Array:
+        """At values of the variables. On integers a value that cannot be told has mass, so it is not passed over."""
+        logs = self.density.log_at(*columns)
+        if self.integer.any() and (i := first_true(np.isnan(logs))) is not None:
+            raise Declined(
+                f"the formula is 0/0, or has a step that cannot be decided, at {self.density.place(columns[:, i])}.\n"
+                "Give that point a value with where(...), or try a narrower --domain."
+            )
+        return logs
+
     def at(self, points: Array, chart: Array, branch: Array) -> tuple[Array, Array]:
         """The variables at points, and the log density in each point's own chart."""
         if not self.charts:
-            return points, self.density.log_at(*points)
+            return points, self.log_at(points)
         columns, log = points.copy(), np.empty(len(chart))
-        log[chart == 0] = self.density.log_at(*points[:, chart == 0])
+        log[chart == 0] = self.log_at(points[:, chart == 0])
         for each, i in self._by_chart(chart):
             columns[:, i], log[i] = each.at(points[:, i], branch[:, i])
         return columns, log

@@ -13,6 +13,7 @@ from sampler_cli.survey.cells import POINT_POSITION, WIDE_RATIO
 
 # Boxes reach from this size to its inverse, so that no width or volume of one leaves the float range.
 FURTHEST = 2.0**1000
+STAGGER = 0.0083
 
 
 class Boxes(NamedTuple):
@@ -74,10 +75,12 @@ def near_and_far(lo: Array, hi: Array) -> tuple[Array, Array]:
 def centres(lo: Array, hi: Array, integer: Array) -> tuple[Array, Array]:
     """A point in each box, geometric along a wide side; and the log volume that its value stands for."""
     near, far = near_and_far(lo, hi)
-    point, length = lo + (hi - lo) * POINT_POSITION, hi - lo
+    # Each coordinate has its own position, since formulas are often singular or zero where two variables are equal.
+    position = np.broadcast_to(POINT_POSITION + STAGGER * np.arange(len(lo))[:, None], lo.shape)
+    point, length = lo + (hi - lo) * position, hi - lo
     if (wide := (far > WIDE_RATIO * near) & (near > 0)).any():
         span = np.log(far[wide]) - np.log(near[wide])
-        size = np.exp(np.log(near[wide]) + POINT_POSITION * span)
+        size = np.exp(np.log(near[wide]) + position[wide] * span)
         point[wide], length[wide] = np.copysign(size, point[wide]), size * span
     return np.where(integer, np.floor(point), point), np.log(length).sum(axis=0)
 

@@ -6,6 +6,7 @@ with u as a variable of its own, so the feature lies along a side of the boxes, 
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,7 @@ class Chart:
     """u takes the place of the variable y in `row`. `lifted` is the density of all the variables and u."""
 
     def __init__(self, model: Model, u: Expression, row: int, lifted: Density) -> None:
+        self._model = model
         self.u = u
         self.row = row
         self._lifted = lifted
@@ -81,6 +83,9 @@ class Chart:
         slope = derivative(value, inputs[row])
         self._bounds = Bounds(Program([value, slope], inputs))
         self._points = Points(Program([value, slope, size], inputs))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Chart, (self._model, self.u, self.row, self._lifted)  # compiled programs cannot be pickled
 
     def _with(self, columns: Array, y: Array) -> list[Array]:
         return [y if i == self.row else column for i, column in enumerate(columns)]

@@ -1,6 +1,7 @@
 """Bounded boxes that cover all the mass of a density in a few variables, or the reason why not."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,15 +15,15 @@ from sampler_cli.errors import BadInput, Declined
 from sampler_cli.model import Density
 from sampler_cli.model.model import Model
 from sampler_cli.survey.survey import MOST_BEYOND_FLOATS, MOST_ROUNDING, Estimate
-from sampler_cli.words import share_text
+from sampler_cli.words import LISTED, share_text
 
 # Boxes close surely in up to four variables, and seldom in more than this.
-MOST_VARIABLES = 8
+SURELY_CLOSING, MOST_VARIABLES = 4, 8
 # Boxes to aim for, by the number of variables. A costly formula gets fewer, within the work allowed.
 BOXES = {1: 4_000, 2: 12_000, 3: 50_000}
 MOST_BOXES, FEWEST_BOXES, MOST_WORK = 100_000, 3_000, 6e7
 # Below the first share of accepted draws, more is tried; below the second, sampling would slow to a crawl.
-GOOD_ACCEPTANCE, LEAST_ACCEPTANCE = 0.3, 0.01
+GOOD_ACCEPTANCE, LEAST_ACCEPTANCE = 0.05, 0.005
 # Shares of the mass: that may lie within a few hundred floats of a pole, and on a single float.
 MOST_AT_POLES, MOST_ON_ONE_FLOAT = 1e-6, 0.01
 NEAR_POLE = 256
@@ -31,24 +32,24 @@ LEAST_REACH, NEGLIGIBLE = 4.0, 1e-12
 
 
 def cover(model: Model) -> "Cover":
-    """Boxes along the variables, if they do well; else with charts too. The variables must have no axes."""
+    """Boxes along the variables, if they do well; else with charts and more work. The variables must have no axes."""
     if len(model.variables) > MOST_VARIABLES:
         raise Declined(f"{len(model.variables)} variables depend on each other, too many to bound.\n{_USE_METROPOLIS}")
     model = with_squares_completed(model)
     density = Density(model)
+    plain = None
     with np.errstate(all="ignore"):
-        try:
-            plain = Cover(Atlas(density))
-        except Declined:
-            if not (charts := list(charts_of(model))):
-                raise
-            return Cover(Atlas(density, charts))
-        if plain.acceptance > GOOD_ACCEPTANCE or len(model.variables) > 4 or not (charts := list(charts_of(model))):
+        with suppress(Declined):
+            plain = Cover(Atlas(density), is_thorough=False)
+        if plain and (plain.acceptance > GOOD_ACCEPTANCE or len(model.variables) > SURELY_CLOSING):
             return plain
         try:
-            return max(plain, Cover(Atlas(density, charts)), key=lambda each: each.acceptance)
+            thorough = Cover(Atlas(density, list(charts_of(model))), is_thorough=True)
         except Declined:
-            return plain
+            if plain:
+                return plain
+            raise
+    return plain if plain and plain.acceptance > thorough.acceptance else thorough
 
 
 _USE_METROPOLIS = "Try `sampler metropolis` with the same options."
@@ -61,7 +62,7 @@ class Cover:
     mass that is estimated to lie further out.
     """
 
-    def __init__(self, atlas: Atlas) -> None:
+    def __init__(self, atlas: Atlas, is_thorough: bool) -> None:
         self.atlas = atlas
         self.density = atlas.density
         self.reach: dict[str, float] = {}
@@ -69,8 +70,10 @@ class Cover:
         self._nearest_open: Boxes | None = None
         size = len(self.density.names)
         affordable = max(FEWEST_BOXES, int(MOST_WORK / self.density.cost_of_box))
-        aim = min(BOXES.get(size, MOST_BOXES), affordable)
-        boxes = refine.close(atlas, atlas.first_boxes(), min(2 * aim, affordable))
+        usual = BOXES.get(size, MOST_BOXES)
+        aim = min(usual, affordable)
+        overdraft = min(2 * usual, 12 * affordable) if is_thorough else 0
+        boxes = refine.close(atlas, atlas.first_boxes(), min(2 * usual, affordable), overdraft)
         self._refuse_infinite(boxes)
         refine.follow_doubts(atlas, boxes, aim // 2)
         self._refuse_nothing(boxes)
@@ -86,6 +89,7 @@ class Cover:
         self.acceptance = _acceptance(self.boxes)
         if not self.acceptance >= LEAST_ACCEPTANCE:
             self._decline_open(self.boxes.take(np.array([self.boxes.log_gap.argmax()])))
+        self.heaviest = self._heaviest_point(self.boxes)
         self._check_tails(aim // 2)
         self.rounding = self._checked_rounding()
         self.estimates = self._checked_poles()
@@ -99,7 +103,7 @@ class Cover:
         return self.atlas.at(centre, box.chart, box.branch)[0][:, 0]
 
     def _refuse_infinite(self, boxes: Boxes) -> None:
-        if not boxes.count:
+        if boxes.log_total == -np.inf:
             return
         base = self._heaviest_point(boxes)
         divergence.refuse_tails(self.atlas, base)
@@ -129,7 +133,10 @@ class Cover:
         is_open = refine.is_open(boxes, log_total)
         log_share = np.minimum(np.log(boxes.hi - boxes.lo) - np.log(scale), 0.0).sum(axis=0)
         is_thin = boxes.stuck | (log_share < math.log(MOST_AT_POLES / (1 + is_open.sum())))
-        guessed = is_open & ((boxes.high == np.inf) | (boxes.noise == np.inf)) & is_thin
+        is_unbounded = (boxes.high == np.inf) | (boxes.noise == np.inf)
+        # Where poles meet, the budget may end among them. Thin boxes beside those are then guessed too.
+        is_crowded = (is_unbounded & is_thin & ~boxes.stuck & (remoteness <= 0)).any()
+        guessed = is_open & is_thin & (is_unbounded | is_crowded)
         left = is_open & ~guessed & ~boxes.stuck
         ends = np.log(np.where(self.atlas.integer, LARGEST_INTEGER, FURTHEST)) - np.log(scale)
         self._limit = float(ends[np.isinf(np.ptp(self.density.domain, axis=1))].min(initial=np.inf))
@@ -150,13 +157,13 @@ class Cover:
         return boxes.take(~left & ~guessed), boxes.take(guessed)
 
     def _check_tails(self, budget: int) -> None:
-        """Under a power law, the share of the mass beyond a distance is the square of that beyond its root."""
+        """Under a power law, the mass falls as much in the second half of the way out, in logarithms, as in the first."""
         if self._limit == np.inf:
             return
-        enough = self.log_total + math.log(NEGLIGIBLE) / 2
+        enough = self.log_total + math.log(NEGLIGIBLE * refine.OUTSIDE_BULK) / 2
         shell = (self._limit / 2, 3 * self._limit / 4)
         halfway = self._share(refine.upper_mass_in(self.atlas, self.boxes, self._scale, shell, enough, budget))
-        self.beyond += halfway**2
+        self.beyond += halfway**2 / refine.OUTSIDE_BULK
         if self.beyond <= MOST_BEYOND_FLOATS:
             return
         if self._nearest_open:
@@ -168,12 +175,11 @@ class Cover:
 
     def _decline_open(self, box: Boxes) -> None:
         names = self.density.names
-        if len(names) > 4:
+        if len(names) > SURELY_CLOSING:
             raise Declined(
                 f"{len(names)} variables depend on each other, and their bounds do not close.\n{_USE_METROPOLIS}"
             )
-        lo, hi = self.atlas.extent(box)
-        place = self.density.place([float(f"{x:.3g}") for x in centres(lo, hi, self.atlas.integer)[0][:, 0]])
+        place = self._place(box)
         raise Declined(
             f"the formula could not be bounded within the budget, for example near {place}: it has too much fine "
             "detail there, large terms that cancel, or an infinite integral.\n"
@@ -187,7 +193,7 @@ class Cover:
         across = np.where(self.atlas.integer, np.inf, floats_across(boxes.lo, boxes.hi)).min(axis=0)
         on_one_float = self._share(boxes.seen_mass[across < 8])
         if errors.sum() > MOST_ROUNDING or on_one_float > MOST_ON_ONE_FLOAT:
-            place = self.density.place(self._heaviest_point(boxes))
+            place = self.density.place(self.heaviest)
             raise Declined(
                 f"64-bit floats lack the precision for this formula near {place}: it is too narrow there, or rounding "
                 "leaves log f uncertain.\n"
@@ -209,14 +215,20 @@ class Cover:
             if not worst.stuck[0]:
                 self._decline_open(worst)
             raise Declined(
-                f"the pole {divergence.pole_text(self.atlas, worst)} is so strong that {share_text(share)} of the mass "
-                "lies closer to it than 64-bit floats resolve, if the total is finite at all.\n"
+                f"the pole at {divergence.pole_text(self.atlas, worst)} is so strong that {share_text(share)} of "
+                "the mass lies closer to it than floats resolve, if the total is finite at all.\n"
                 "Try a --domain that stays away from it, or sample the logarithm of the distance."
             )
-        places = dict.fromkeys(
-            divergence.pole_text(self.atlas, guessed.take(order[[i]])) for i in range(min(64, guessed.count))
-        )
-        return [Estimate(place.replace("at", "next to", 1), share / len(places)) for place in places]
+        poles = order[guessed.stuck[order]][: 16 * LISTED]
+        places = [f"next to {divergence.pole_text(self.atlas, guessed.take(poles[[i]]))}" for i in range(len(poles))]
+        if len(others := order[~guessed.stuck[order]]):
+            places.append(f"slivers such as one near {self._place(guessed.take(others[:1]))}")
+        distinct = dict.fromkeys(places)
+        return [Estimate(place, share / len(distinct)) for place in distinct]
+
+    def _place(self, box: Boxes) -> str:
+        centre = centres(*self.atlas.extent(box), self.atlas.integer)[0][:, 0]
+        return self.density.place([float(f"{x:.3g}") for x in centre])
 
 
 def _acceptance(boxes: Boxes) -> float:

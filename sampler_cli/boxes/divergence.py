@@ -25,6 +25,9 @@ FAR, FAR_INTEGERS, CLOSE = (1e140, 1e280), (2.0**44, 2.0**52), (2.0**26, 2.0**14
 LEVEL, LEVEL_AT_POLE = 1e-6, 0.01
 # A logarithm this large has grown faster than any power.
 EXPLODED = 1e100
+# A logarithm larger than this has too few digits to show that fall.
+LEGIBLE = 1e10
+# Boxes to try, and the least that their other sides must measure.
 MOST_POLES, ROOM = 16, 1e-5
 
 
@@ -102,11 +105,11 @@ def refuse_poles(atlas: Atlas, boxes: Boxes, base: Array) -> None:
         which = np.full(flat.shape[1], i)
         logs = atlas.at(flat, poles.chart[which], poles.branch[:, which])[1]
         outer, inner_mass = logs.reshape(2, -1) + len(rows) * np.log(CLOSE)[:, None]
-        if np.count_nonzero(np.isfinite(outer) & (inner_mass >= outer - LEVEL_AT_POLE)) > len(outer) // 8:
+        if np.count_nonzero((np.abs(outer) < LEGIBLE) & (inner_mass >= outer - LEVEL_AT_POLE)) > len(outer) // 8:
             place = pole_text(atlas, poles.take(np.array([i])))
             raise Divergent(
                 atlas,
-                f"the density has a pole {place} that holds no finite mass",
+                f"the density has a pole at {place} that holds no finite mass",
                 "Try a --domain that stays away from it.",
             )
 
@@ -123,4 +126,4 @@ def pole_text(atlas: Atlas, box: Boxes, fine: Array | None = None) -> str:
         lo, hi = float(box.lo[row, 0]), float(box.hi[row, 0])
         slack = 64 * np.spacing(max(hi, -lo)) + (FURTHEST**-0.8 if len(rows) else 0.0)
         values.append(f"{names[row]} = {number_text(simplest_between(lo - slack, hi + slack))}")
-    return f"at {', '.join(values)}"
+    return ", ".join(values)

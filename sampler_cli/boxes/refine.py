@@ -18,9 +18,14 @@ from sampler_cli.model import Flag
 OPEN = np.log(1e-3)
 # A round has a fixed cost of about this many boxes, so fewer are each cut into more pieces.
 ROUND, MOST_PIECES = 256, 16
-MOST_ROUNDS = 250
+MOST_ROUNDS = 300
+# A budget is spread over about this many rounds: a peak may lie that many cuts deep.
+ROUNDS = 50
+# While boxes are open within this factor of the bulk's scale, a budget may be overdrawn.
+NEARBY = np.log(100.0)
 # Of the mass. Draws are exact for any gap; those inside it are just slower.
 TARGET_GAP = 0.02
+OUTSIDE_BULK = 0.1
 
 
 def is_open(boxes: Boxes, log_total: float) -> Array:
@@ -28,17 +33,29 @@ def is_open(boxes: Boxes, log_total: float) -> Array:
 
 
 def bulk_scale(atlas: Atlas, boxes: Boxes) -> Array:
-    """For each variable, a column: how far from zero the heaviest boxes reach."""
-    heavy = boxes.take(boxes.seen_mass >= boxes.seen_mass.max() + OPEN)
-    lo, hi = atlas.extent(heavy)
-    near, far = near_and_far(lo, hi)
-    return np.asarray(np.minimum(far, np.where(near > 0, 4 * near, far)).max(axis=1, keepdims=True))
+    """For each variable, a column: the distance from zero that leaves out only the share `OUTSIDE_BULK` of the mass."""
+    if boxes.log_total == -np.inf:
+        return np.ones((len(boxes.lo), 1))
+    heavy = boxes.take(boxes.seen_mass >= boxes.seen_mass.max() + 2 * OPEN)
+    near, far = near_and_far(*atlas.extent(heavy))
+    sizes = np.where(near > 0, np.minimum(far, np.sqrt(near) * np.sqrt(far) * 2), far)
+    weights = np.exp(heavy.seen_mass - heavy.seen_mass.max())
+    return np.asarray(np.quantile(sizes, 1 - OUTSIDE_BULK, axis=1, weights=weights, method="inverted_cdf"))[:, None]
 
 
 def remoteness(atlas: Atlas, boxes: Boxes, scale: Array) -> Array:
     """Two rows: the logarithms of each box's least and greatest distance from zero, in units of the scale."""
     distances = np.maximum(near_and_far(*atlas.extent(boxes)), 0.0)
     return np.asarray((np.log(distances) - np.log(scale)).max(axis=1))
+
+
+def _round_size(atlas: Atlas) -> int:
+    """The number of boxes whose work equals the fixed cost of a round."""
+    return max(2 * MOST_PIECES, ROUND // atlas.density.program.width())
+
+
+def _spent(atlas: Atlas, chosen: Array) -> int:
+    return max(_round_size(atlas) // 2, 2 * len(chosen))
 
 
 def _beam(rankings: Sequence[Array], size: int) -> Array:
@@ -58,7 +75,7 @@ def _cut(
 
     `needs_more` is given while boxes are being closed, and says which pieces count towards their siblings' crowd.
     """
-    count = int(np.clip(ROUND // len(chosen), 2, MOST_PIECES)) if needs_more else 2
+    count = int(np.clip(_round_size(atlas) // len(chosen), 2, MOST_PIECES)) if needs_more else 2
     rest = np.ones(boxes.count, bool)
     rest[chosen] = False
     new, parents = [], boxes.take(chosen)
@@ -73,25 +90,28 @@ def _cut(
     return joined([boxes.take(rest), *(part.take((part.high > -np.inf) | part.has(Flag.MAYBE_FAULTY)) for part in new)])
 
 
-def close(atlas: Atlas, boxes: Boxes, budget: int) -> Boxes:
+def close(atlas: Atlas, boxes: Boxes, budget: int, overdraft: int) -> Boxes:
     """Cut open boxes until none is left, or about `budget` new ones have been made.
 
     If not all can be closed, the work goes to those nearest the mass, to the highest bounds and values, which lead to
     peaks, and to the least crowded, as a box is that holds a far needle.
     """
-    batch = max(ROUND // 4, budget // 48)
+    batch = max(_round_size(atlas) // 4, budget // (2 * ROUNDS))
     for _ in range(MOST_ROUNDS):
         log_total = boxes.log_total
         chosen = np.flatnonzero(is_open(boxes, log_total) & ~boxes.stuck)
-        if not len(chosen) or budget <= 0:
+        if not len(chosen) or budget <= -overdraft:
             break
-        if len(chosen) > batch:
+        if len(chosen) > batch or budget <= 0:
             some = boxes.take(chosen)
-            nearness = remoteness(atlas, some, bulk_scale(atlas, boxes))[0]
+            least, most = remoteness(atlas, some, bulk_scale(atlas, boxes))
+            distance = np.maximum(np.maximum(least, -most / len(some.lo)), 0.0)
+            if budget <= 0 and not ((distance < NEARBY) & (some.high < np.inf)).any():
+                break
             height = np.where(some.high < np.inf, -some.high, np.inf)
-            near = np.argsort(nearness, kind="stable")[: batch // 2]
-            chosen = chosen[np.union1d(near, _beam([height, -some.seen_mass, some.crowd], batch // 2))]
-        budget -= max(ROUND // 2, 2 * len(chosen))
+            nearest = np.lexsort((some.crowd, distance))[: batch // 2]
+            chosen = chosen[np.union1d(nearest, _beam([height, -some.seen_mass, some.crowd], batch // 2))]
+        budget -= _spent(atlas, chosen)
         boxes = _cut(atlas, boxes, chosen, log_total, partial(is_open, log_total=log_total))
     return boxes
 
@@ -120,7 +140,7 @@ def upper_mass_in(
         if (log_mass := log_sum(masses)) < enough or budget <= 0:
             break
         chosen = np.flatnonzero(masses >= min(log_mass - np.log(boxes.count), masses.max()))
-        budget -= max(ROUND // 2, 2 * len(chosen))
+        budget -= _spent(atlas, chosen)
         boxes = _cut(atlas, boxes, chosen, enough, lambda pieces: pieces.upper_mass > enough)
     return boxes.upper_mass
 
@@ -135,11 +155,11 @@ def follow_doubts(atlas: Atlas, boxes: Boxes, budget: int) -> None:
         return boxes.has(Flag.MAYBE_FAULTY) & ~boxes.stuck
 
     boxes = boxes._replace(crowd=np.zeros_like(boxes.crowd))
-    batch = max(ROUND // 4, budget // 64)
+    batch = max(_round_size(atlas) // 4, budget // 64)
     for _ in range(MOST_ROUNDS):
         boxes = boxes.take(in_doubt(boxes))
         if not boxes.count or budget <= 0:
             return
         chosen = _beam([-boxes.high, boxes.crowd], batch)
-        budget -= max(ROUND // 2, 2 * len(chosen))
+        budget -= _spent(atlas, chosen)
         boxes = _cut(atlas, boxes, chosen, LARGEST, in_doubt)

@@ -1,4 +1,4 @@
-"""Where to cut a box. Several ways are tried with plain intervals, and the one that leaves the least gap is taken.
+"""Where to cut a box. Several ways are tried with cheap bounds, and the one that leaves the least gap is taken.
 
 A way is a coordinate and a spacing: even, or geometric. Gain alone is short-sighted in a box that spans many orders of
 magnitude, so while one is being closed, only its longest sides on a logarithmic scale may be cut.
@@ -10,17 +10,18 @@ import numpy as np
 
 from sampler_cli.arrays import Array, log_sum_exp
 from sampler_cli.boxes.atlas import Atlas
-from sampler_cli.boxes.boxes import FURTHEST, Boxes, floats_across, log_gap, near_and_far
+from sampler_cli.boxes.boxes import FURTHEST, Boxes, centres, floats_across, log_gap, near_and_far
 from sampler_cli.survey.cells import WIDE_RATIO
 
 # Ways count as equal, and the coordinates take turns, if their log gaps are this close, or within this share of what is
-# still to be gained.
+# still to be gained, as far as the orders of magnitude that the box may have to cross explain it.
 TIE = 0.03
 # A side of fewer floats than this is not cut.
 FEWEST_FLOATS = 4
 # As logarithms of the ratio of a side's ends: a box with a longer side than this spans many orders of magnitude; and
 # its longest sides are those within this factor of the longest.
 LONG, LONGEST = 4.0, 3.0
+
 
 EVEN, GEOMETRIC = range(2)
 
@@ -53,6 +54,12 @@ def split(atlas: Atlas, boxes: Boxes, count: int, log_goal: float) -> tuple[Boxe
     return atlas.bounded(parents, lo[:, real], hi[:, real]), origin, stuck
 
 
+def _depth(boxes: Boxes) -> Array:
+    """How far from 1 the ends of a box lie, other than zeros, as a logarithm."""
+    sizes = np.abs(np.log(np.abs([boxes.lo, boxes.hi])))
+    return np.asarray(np.where(sizes < np.inf, sizes, 0.0).max(axis=(0, 1)))
+
+
 def _log_starts(boxes: Boxes, integer: Array) -> Array:
     """Where geometric spacing begins on each side: at its nearer end, unless that is zero.
 
@@ -60,9 +67,8 @@ def _log_starts(boxes: Boxes, integer: Array) -> Array:
     lies from 1, so that any scale is reached in a few cuts; or, next to a pole, at the end of the floats.
     """
     near, far = np.log(near_and_far(boxes.lo, boxes.hi))
-    depth = np.maximum(np.abs(far), np.where(near > -np.inf, np.abs(near), 0.0)).max(axis=0)
     floor = -np.log(FURTHEST)
-    inner = np.where(boxes.high < np.inf, np.maximum(far - depth - LONG, 2 * floor - far), -np.inf)
+    inner = np.where(boxes.high < np.inf, np.maximum(far - _depth(boxes) - LONG, 2 * floor - far), -np.inf)
     return np.where(near > -np.inf, near, np.where(integer | (far > np.log(WIDE_RATIO)), 0.0, inner))
 
 
@@ -99,13 +105,26 @@ def _allowed(boxes: Boxes, starts: Array, integer: Array, closing: bool) -> Arra
     return np.array([even, geometric])
 
 
+def _trial_bounds(
+    atlas: Atlas, boxes: Boxes, lo: Array, hi: Array, origin: Array, closing: bool
+) -> tuple[Array, Array]:
+    """On pieces of the boxes. Where terms cancel, plain intervals would blame the wrong coordinate."""
+    low, high, _ = atlas.rough(lo, hi, boxes.chart[origin], boxes.branch[:, origin])
+    looseness = atlas.rough(boxes.lo, boxes.hi, boxes.chart, boxes.branch).high - boxes.high
+    cancels = (looseness > (TIE if closing else boxes.high - boxes.low)) & (boxes.chart == 0)
+    if len(i := np.flatnonzero(cancels[origin] & (lo < hi).all(axis=0))):
+        centre = centres(lo[:, i], hi[:, i], atlas.integer)[0]
+        found = atlas.density.over_centred_boxes(lo[:, i], hi[:, i] - atlas.integer, centre)
+        low[i], high[i] = found.low[0], found.high[0]
+    return low, high
+
+
 def _best_ways(atlas: Atlas, boxes: Boxes, starts: Array, count: int, log_goal: float) -> tuple[Ways, Array]:
     """One for each box that is not stuck; and the indices of those that are."""
     allowed = _allowed(boxes, starts, atlas.integer, log_goal < np.inf)
     ways = Ways(*np.nonzero(allowed))
     lo, hi = _pieces(boxes, ways, starts, count, atlas.integer)
-    tiled = np.tile(ways.box, count)
-    low, high, _ = atlas.rough(lo, hi, boxes.chart[tiled], boxes.branch[:, tiled])
+    low, high = _trial_bounds(atlas, boxes, lo, hi, np.tile(ways.box, count), log_goal < np.inf)
     log_volume = np.log(hi - lo).sum(axis=0).reshape(count, -1)
     is_real = log_volume > -np.inf
     gaps = np.where(is_real, log_gap(low, high).reshape(count, -1) + log_volume, -np.inf)
@@ -117,8 +136,8 @@ def _best_ways(atlas: Atlas, boxes: Boxes, starts: Array, count: int, log_goal: 
     gap[ways] = np.where(is_cut, log_sum_exp(gaps), np.inf)
     fewest = unbounded.min(axis=(0, 1))
     least = gap.min(axis=(0, 1))
-    excess = np.nan_to_num(least - log_goal, nan=np.inf)
-    is_good = (unbounded == fewest) & (gap <= least + np.maximum(TIE, TIE * excess))
+    excess = np.nan_to_num(least - log_goal, nan=np.inf, posinf=np.inf, neginf=-np.inf)
+    is_good = (unbounded == fewest) & (gap <= least + TIE * np.clip(excess, 1.0, 1 + LONG * _depth(boxes)))
 
     size = len(boxes.lo)
     wait = (np.arange(size)[:, None] - boxes.turn) % size

@@ -1,6 +1,6 @@
 import math
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -8,10 +8,12 @@ from sampler_cli.cli.options import Command, density_request, formula_options, p
 from sampler_cli.cli.outputs import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.diagnostics.facts import bounds_line, density_lines
+from sampler_cli.errors import BadInput
 from sampler_cli.files.destination import print_text
-from sampler_cli.words import LISTED, exp_text, number_text
+from sampler_cli.words import LISTED, exp_text, known_text, number_text
 
 if TYPE_CHECKING:
+    from sampler_cli.joint.description import JointDescription
     from sampler_cli.survey.description import Description
     from sampler_cli.survey.distribution import Distribution
     from sampler_cli.survey.moments import Moment
@@ -32,25 +34,37 @@ _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ...::::#"
 def describe(**options: Any) -> None:
     """What is C? The normalising constant of a density, with its support, modes, moments and quantiles.
 
+    With several variables: the constant, and each variable's moments, quantiles and correlations.
+
     \b
     Example:
       sampler describe --density "t**-3.5*exp(-1/(2*t))" --domain 0: --quantile 0.95
     """
     with open_outputs(options | {"output": "-"}) as outputs:
-        from sampler_cli.survey import description
+        from sampler_cli.joint import description
+        from sampler_cli.survey.description import USUAL_QUANTILES
 
-        found = description.describe(
-            quantiles=options["quantiles"] or description.USUAL_QUANTILES, **density_request(options)
-        )
+        found = description.describe(quantiles=options["quantiles"] or USUAL_QUANTILES, **density_request(options))
         if options["plot"]:
             with outputs.plotting() as (file, kind):
-                from sampler_cli.plots.histogram import histogram_for, plot_histogram
-
-                plot_histogram(file, kind, histogram_for(found.distribution, 10**6), found.distribution)
+                _plot(file, kind, found)
         if options["json"]:
             outputs.file("output").write(json_bytes(found.as_dict()))
+        elif isinstance(found, description.JointDescription):
+            from sampler_cli.cli.joint_text import joint_text
+
+            print_text(joint_text(found))
         else:
             print_text(_text(found))
+
+
+def _plot(file: BinaryIO, kind: str, found: "Description | JointDescription") -> None:
+    from sampler_cli.joint.description import JointDescription
+    from sampler_cli.plots.histogram import histogram_for, plot_histogram
+
+    if isinstance(found, JointDescription):
+        raise BadInput("--plot of several variables needs draws.\nTry `sampler rou` with the same options.")
+    plot_histogram(file, kind, histogram_for(found.distribution, 10**6), found.distribution)
 
 
 def _text(found: "Description") -> str:
@@ -66,7 +80,7 @@ def _text(found: "Description") -> str:
     lines = [
         *density_lines(distribution.survey),
         ("C", f"{constant} (relative error {number_text(error, 1)})"),
-        ("log C", _known_text(found.log_normalizer, error, _most_digits(found.log_normalizer))),
+        ("log C", known_text(found.log_normalizer, error, _most_digits(found.log_normalizer))),
         ("modes" if len(found.modes) > 1 else "mode", modes or "none: the top is flat"),
         ("mean", _moment_text(distribution.mean, places)),
         ("sd", _moment_text(distribution.sd, MOST_DIGITS)),
@@ -82,20 +96,10 @@ def _most_digits(size: float) -> int:
     return min(FLOAT_DIGITS, MOST_DIGITS + int(math.log10(1 + abs(size))))
 
 
-def _known_text(value: float, error: float, most_digits: int) -> str:
-    """Down to the last decimal place that is larger than the error."""
-    if not error:
-        return number_text(value, most_digits)
-    if abs(value) <= error:
-        return "0"
-    digits = math.floor(math.log10(abs(value))) - math.ceil(math.log10(error)) + 1
-    return number_text(value, max(1, min(most_digits, digits)))
-
-
 def _moment_text(moment: "Moment", most_digits: int) -> str:
     if moment.value is None:
         return "undecided" if moment.undecided else "does not exist"
-    return _known_text(moment.value, moment.error, most_digits)
+    return known_text(moment.value, moment.error, most_digits)
 
 
 def _quantile_text(distribution: "Distribution", p: float, x: float, most_digits: int) -> str:
@@ -108,7 +112,7 @@ def _quantile_text(distribution: "Distribution", p: float, x: float, most_digits
         doubt = 0.0  # the CDF reaches p exactly, as at the median of a die
     if doubt > max(abs(x), float(distribution.ppf(0.75) - distribution.ppf(0.25))) * ROUGH_QUANTILE:
         return f"between {number_text(lo, 3)} and {number_text(hi, 3)}"
-    return _known_text(x, doubt, FLOAT_DIGITS - 2 if distribution.density.variable.discrete else most_digits)
+    return known_text(x, doubt, FLOAT_DIGITS - 2 if distribution.density.variable.discrete else most_digits)
 
 
 def _sketch(distribution: "Distribution") -> str:

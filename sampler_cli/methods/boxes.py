@@ -80,7 +80,7 @@ class BoxEnvelope(Rejection):
             doubtful = np.flatnonzero(~accepted)
             columns = np.ascontiguousarray(x.take(doubtful, axis=0).T)
             logs = within_bounds(
-                self._atlas.density, columns, self._atlas.density.log_at(*columns), low[doubtful], high[doubtful]
+                self._atlas.density, columns, self._atlas.log_at(columns), low[doubtful], high[doubtful]
             )
             accepted[doubtful] = log_height[doubtful] <= logs
             return Candidates(x, log_height, accepted)

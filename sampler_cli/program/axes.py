@@ -12,6 +12,7 @@ from sampler_cli.arrays import EPS, Array, log_sum_exp
 from sampler_cli.program import interval, tree
 from sampler_cli.program.elementary import exp, minimum
 from sampler_cli.program.interval import Interval, exactly_rising
+from sampler_cli.program.least_squares import as_few_squares
 from sampler_cli.program.tree import Axis, Node, Op
 
 
@@ -29,7 +30,7 @@ def total(node: Node, axis: Axis) -> Node:
         return total(node.args[0], axis) / node.args[1]
     if node.op is tree.MULTIPLY and (common := [factor for factor in node.args if not factor.axis]):
         return tree.multiply(*common, total(tree.multiply(*(f for f in node.args if f.axis)), axis))
-    return SUM(node)
+    return as_few_squares(node) or SUM(node)
 
 
 def _axis_of(reduction: Node) -> Axis:

@@ -28,6 +28,13 @@ Slopes = dict[Node, Node]  # for each variable, the derivative by it
 
 
 def _operands(node: Node) -> Sequence[Node]:
+    """Terms of a sum that have the same variables are added first, so that they may cancel without the others."""
+    if node.op is tree.ADD and len(node.names) > 1:
+        alike: dict[frozenset[str], list[Node]] = {}
+        for term in node.args:
+            alike.setdefault(term.names, []).append(term)
+        if len(alike) > 1:
+            return [tree.ADD(*terms) if len(terms) > 1 else terms[0] for terms in alike.values()]
     return node.args[:1] if node.op is TRUSTED else node.args
 
 
@@ -67,6 +74,7 @@ class Bounds:
                 done.add(part)
             if used:
                 self._steps.append((node, used))
+        self._operands = {node: _operands(node) for node in done}
         self._constants = {node: interval.exact(node.value) for node in done if not node.names}
         self.steps = len(self._steps)
 
@@ -103,7 +111,7 @@ class Bounds:
                 known[node] = _tightened(known[node], changes)
             elif node.op:
                 rule = (node.whole and node.op.enclose_whole) or node.op.enclose
-                known[node] = rule(*[known[arg] for arg in _operands(node)])
+                known[node] = rule(*[known[arg] for arg in self._operands[node]])
         return [known[root] for root in self._program.roots]
 
 

@@ -5,6 +5,7 @@ one user are fused into it. What numexpr lacks is left to NumPy and SciPy.
 """
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,8 @@ from sampler_cli.program.tree import Node
 MOST_INPUTS = 24
 LONGEST_TEXT = 700
 MOST_OPERANDS = 12
+# numexpr computes a repeated part once, but is slow to find that a long one repeats.
+LONGEST_REPEATED = 60
 # Points times the width of an axis evaluated at once: small enough for the processor's cache.
 CHUNK = 2**16
 
@@ -82,10 +85,11 @@ class _Plan:
         self.schedules: dict[Node, list[Node]] = {}
         nodes = in_order(roots, self.operands)
         shared = self.shared(nodes, roots)
+        uses = Counter(arg for node in nodes for arg in self.operands(node))
         for node in nodes:
             if node.op and node.op.numexpr:
                 self.texts[node] = self.inline(node)
-                if node in shared:
+                if node in shared or (uses[node] > 1 and len(self.texts[node][0]) > LONGEST_REPEATED):
                     self.compile(node)
             elif node.op:
                 self.kernels[node] = _weighted_sum(node) or (node.op.point, _first_ways(node))

@@ -1,17 +1,16 @@
-"""`describe`: the normalising constant, support, modes, moments and quantiles of a density."""
+"""The normalising constant, support, modes, moments and quantiles of a density in one variable."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from sampler_cli.errors import BadInput, Declined
-from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.errors import Declined
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.survey.moments import MOST_ERROR
-from sampler_cli.survey.survey import Estimate
+from sampler_cli.survey.survey import Estimate, Survey
 from sampler_cli.words import number_text
 
 USUAL_QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
@@ -42,21 +41,21 @@ class Description:
         return fields | {"estimated": [estimate._asdict() for estimate in self.estimated]}
 
 
-def describe(
-    density: str | Density | None = None,
-    *,
-    quantiles: Sequence[float] = USUAL_QUANTILES,
-    **options: Unpack[DensityOptions],
-) -> Description:
-    for p in quantiles:
-        if not 0 <= p <= 1:
-            raise BadInput(f"a quantile is asked for by a probability from 0 to 1, such as 0.95, not {p:g}.")
-    distribution = Distribution(make_density(density, **options))
-    if not distribution.normalizer_error <= MOST_ERROR:
+def check_constant(error: float) -> None:
+    if not error <= MOST_ERROR:
         raise Declined(
-            f"rounding or endless oscillation leaves C uncertain by {number_text(distribution.normalizer_error, 1)} "
-            f"of itself, and more than {MOST_ERROR:g} is not given.\nTry a narrower --domain."
+            f"rounding or fine detail leaves C uncertain by {number_text(error, 1)} of itself, and more than "
+            f"{MOST_ERROR:g} is not given.\nTry a narrower --domain."
         )
+
+
+def in_float_range(log_c: float) -> float | None:
+    return math.exp(log_c) if LOG_RANGE[0] < log_c < LOG_RANGE[1] else None
+
+
+def describe_survey(survey: Survey, quantiles: Sequence[float]) -> Description:
+    distribution = Distribution(survey.density, survey)
+    check_constant(distribution.normalizer_error)
     log_c = distribution.log_normalizer
     moments = {"mean": distribution.mean, "sd": distribution.sd}
     # The median of a symmetric density is 0, not 1e-16.
@@ -66,7 +65,7 @@ def describe(
         formula=distribution.density.text,
         variable=distribution.density.variable.name,
         log_normalizer=log_c,
-        normalizer=math.exp(log_c) if LOG_RANGE[0] < log_c < LOG_RANGE[1] else None,
+        normalizer=in_float_range(log_c),
         normalizer_error=distribution.normalizer_error,
         support=distribution.support,
         modes=distribution.modes,
