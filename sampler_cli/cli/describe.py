@@ -8,7 +8,6 @@ from sampler_cli.cli.options import Command, density_request, formula_options, p
 from sampler_cli.cli.outputs import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.diagnostics.facts import bounds_line, density_lines
-from sampler_cli.errors import BadInput
 from sampler_cli.files.destination import print_text
 from sampler_cli.words import LISTED, exp_text, known_text, number_text
 
@@ -63,7 +62,10 @@ def _plot(file: BinaryIO, kind: str, found: "Description | JointDescription") ->
     from sampler_cli.plots.histogram import histogram_for, plot_histogram
 
     if isinstance(found, JointDescription):
-        raise BadInput("--plot of several variables needs draws.\nTry `sampler rou` with the same options.")
+        from sampler_cli.plots.draws import plot_exact_draws
+
+        plot_exact_draws(file, kind, found.density)
+        return
     plot_histogram(file, kind, histogram_for(found.distribution, 10**6), found.distribution)
 
 

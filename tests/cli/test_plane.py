@@ -95,3 +95,8 @@ def test_a_posterior_gets_contours_without_boxes(command, monkeypatch):
     request = ("--log-density", "sum(log(dnorm(y,m,s)))", "--vars", "m,s", "--domain", "s=0:", "--data", "y.csv")
     command("metropolis", *request, "-n", 10, "--seed", 1, "--plot", "a.svg")
     assert "densest 90%" in Path("a.svg").read_text()
+
+
+def test_describe_gives_the_same_picture(command):
+    command("describe", *BELL, "--plot", "a.svg")
+    assert "densest 50%" in Path("a.svg").read_text()
