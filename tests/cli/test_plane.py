@@ -92,7 +92,7 @@ def test_a_plot_says_what_it_shows(args, says, omits, command):
 def test_a_posterior_gets_contours_without_boxes(command, monkeypatch):
     monkeypatch.delattr("sampler_cli.boxes.cover.cover")
     np.savetxt("y.csv", np.random.default_rng(1).normal(size=40), header="y", comments="")
-    request = ("--log-density", "sum(log(dnorm(y,m,s)))", "--vars", "m,s", "--domain", "s=0:", "--data", "y.csv")
+    request = ("--log-density", "sum(log(dlogis(y,m,s)))", "--vars", "m,s", "--domain", "s=0:", "--data", "y.csv")
     command("metropolis", *request, "-n", 10, "--seed", 1, "--plot", "a.svg")
     assert "densest 90%" in Path("a.svg").read_text()
 
