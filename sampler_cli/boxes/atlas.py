@@ -42,10 +42,12 @@ class Atlas:
                 raise Declined(f"the domain of {variable.name} is too far out for 64-bit floats.\nTry other units.")
             sides.append([(lo, 0.0), (0.0, hi)] if lo < 0 < hi else [(lo, hi)])
         lo, hi = np.array(list(product(*sides)), dtype=np.float64).T
-        zeros, unseen = np.zeros(lo.shape[1], np.int16), np.full(lo.shape[1], -np.inf)
-        branch = np.zeros((2 if self.charts else 0, len(zeros)))
-        blank = Boxes(
-            lo, hi, zeros, branch, unseen, -unseen, zeros, unseen, unseen, unseen, unseen, zeros, zeros, zeros > 0
+        count = lo.shape[1]
+        blank = Boxes(*np.zeros((len(Boxes._fields), count), np.int16))._replace(
+            branch=np.zeros((2 if self.charts else 0, count)),
+            seen=np.full(count, -np.inf),
+            seen_mass=np.full(count, -np.inf),
+            stuck=np.zeros(count, bool),
         )
         return self.bounded(blank, lo, hi)
 
@@ -83,6 +85,11 @@ class Atlas:
             columns[:, i], log[i] = each.at(points[:, i], branch[:, i])
         return columns, log
 
+    def heaviest_point(self, boxes: Boxes) -> Array:
+        """The variables at the centre of the box with the most mass."""
+        box = boxes.one(boxes.seen_mass.argmax())
+        return self.at(centres(box.lo, box.hi, self.integer)[0], box.chart, box.branch)[0][:, 0]
+
     def extent(self, boxes: Boxes) -> tuple[Array, Array]:
         """The ends of the variables in each box."""
         lo, hi = boxes.lo.copy(), boxes.hi.copy()
@@ -96,7 +103,7 @@ class Atlas:
         centre, log_weight = centres(lo, hi, self.integer)
         (low, point_low), (high, point_high), (flags, point_flags) = self._over(parents, lo, hi, centre)
         if (faulty := point_flags & Flag.FAULTY != 0).any():
-            self._refuse_fault(centre[:, faulty], point_low[faulty])
+            self._refuse_fault(centre[:, faulty])
         noise = np.where(point_high > point_low, point_high - point_low, 0.0) / 2
         is_blind = ~(noise <= BLIND_WIDTH + BLIND_RELATIVE_WIDTH * np.abs(point_high)) | (point_high == np.inf)
         log_volume = np.log(hi - lo).sum(axis=0)
@@ -125,14 +132,13 @@ class Atlas:
         for each, i in self._by_chart(parents.chart):
             branch = parents.branch[:, i]
             found.low[0, i], found.high[0, i], found.flags[0, i] = each.over_boxes(lo[:, i], last[:, i], branch)
-            found.low[1, i] = found.high[1, i] = np.nan_to_num(
-                each.at(centre[:, i], branch)[1], False, np.inf, np.inf, -np.inf
-            )
+            logs = each.at(centre[:, i], branch)[1]
+            found.low[1, i] = found.high[1, i] = np.where(np.isnan(logs), np.inf, logs)
         if len(single := np.flatnonzero((lo == last).all(axis=0) & (found.flags[1] & Flag.FAULTY == 0))):
-            found.low[:, single] = found.high[:, single] = self._at_integers(lo[:, single], found.low[1, single])
+            found.low[:, single] = found.high[:, single] = self._at_integers(lo[:, single])
         return found
 
-    def _at_integers(self, points: Array, low: Array) -> Array:
+    def _at_integers(self, points: Array) -> Array:
         """A point of a lattice has one value, even where bounds cannot decide it."""
         logs = self.density.log_at(*points)
         if not (logs < np.inf).all():
@@ -143,7 +149,7 @@ class Atlas:
             )
         return logs
 
-    def _refuse_fault(self, points: Array, logs: Array) -> None:
+    def _refuse_fault(self, points: Array) -> None:
         """At a round point, if there is one."""
         point = points[:, np.argmin(np.abs(np.arcsinh(points)).sum(axis=0))]
         roundings = np.array([[float(f"{x:.{digits}g}") for digits in range(1, 18)] for x in point])

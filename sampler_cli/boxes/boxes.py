@@ -3,6 +3,7 @@
 No box has zero inside it along any coordinate. Along an integer coordinate a box holds lo to hi - 1.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,10 @@ from sampler_cli.survey.cells import POINT_POSITION, WIDE_RATIO
 
 # Boxes reach from this size to its inverse, so that no width or volume of one leaves the float range.
 FURTHEST = 2.0**1000
+# Each coordinate has its own position for the centre, since formulas are often singular where two variables are equal.
 STAGGER = 0.0083
+# A side of fewer floats than this is not cut.
+FEWEST_FLOATS = 4
 
 
 class Boxes(NamedTuple):
@@ -39,6 +43,13 @@ class Boxes(NamedTuple):
     def take(self, index: Array) -> "Boxes":
         places = np.flatnonzero(index) if index.dtype == bool else index
         return Boxes(*(field.take(places, axis=-1) for field in self))
+
+    def one(self, index: int | np.integer) -> "Boxes":
+        return self.take(np.array([index]))
+
+    def share(self, log_masses: Array) -> float:
+        """What these add up to, as a share of the seen mass."""
+        return math.exp(min(log_sum(log_masses) - self.log_total, 0.0))
 
     def has(self, flag: int) -> Array:
         return np.asarray(self.flags & flag != 0)
@@ -75,7 +86,6 @@ def near_and_far(lo: Array, hi: Array) -> tuple[Array, Array]:
 def centres(lo: Array, hi: Array, integer: Array) -> tuple[Array, Array]:
     """A point in each box, geometric along a wide side; and the log volume that its value stands for."""
     near, far = near_and_far(lo, hi)
-    # Each coordinate has its own position, since formulas are often singular or zero where two variables are equal.
     position = np.broadcast_to(POINT_POSITION + STAGGER * np.arange(len(lo))[:, None], lo.shape)
     point, length = lo + (hi - lo) * position, hi - lo
     if (wide := (far > WIDE_RATIO * near) & (near > 0)).any():
@@ -88,3 +98,8 @@ def centres(lo: Array, hi: Array, integer: Array) -> tuple[Array, Array]:
 def floats_across(lo: Array, hi: Array) -> Array:
     """How many values a side can tell apart, roughly."""
     return np.asarray((hi - lo) / np.maximum(np.spacing(np.maximum(hi, -lo)), 1 / FURTHEST))
+
+
+def at_floor(boxes: Boxes, integer: Array) -> Array:
+    """The sides that cannot be cut."""
+    return np.where(integer, boxes.hi - boxes.lo == 1, floats_across(boxes.lo, boxes.hi) < FEWEST_FLOATS)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import Array, log_sum
-from sampler_cli.boxes.boxes import joined
 from sampler_cli.boxes.cover import Cover
 
 BATCHES = 32
@@ -42,7 +41,7 @@ class Integrator:
 
     def __init__(self, cover: Cover) -> None:
         self._cover = cover
-        boxes = joined([cover.boxes, cover.guessed])
+        boxes = cover.all_boxes
         boxes = boxes.take(boxes.upper_mass > -np.inf)
         self._boxes = boxes.take(np.argsort(boxes.seen - boxes.high, kind="stable"))
         self._log_unit = log_sum(boxes.upper_mass)

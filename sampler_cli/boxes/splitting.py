@@ -10,14 +10,12 @@ import numpy as np
 
 from sampler_cli.arrays import Array, log_sum_exp
 from sampler_cli.boxes.atlas import Atlas
-from sampler_cli.boxes.boxes import FURTHEST, Boxes, centres, floats_across, log_gap, near_and_far
+from sampler_cli.boxes.boxes import FURTHEST, Boxes, at_floor, centres, log_gap, near_and_far
 from sampler_cli.survey.cells import WIDE_RATIO
 
 # Ways count as equal, and the coordinates take turns, if their log gaps are this close, or within this share of what is
 # still to be gained, as far as the orders of magnitude that the box may have to cross explain it.
 TIE = 0.03
-# A side of fewer floats than this is not cut.
-FEWEST_FLOATS = 4
 # As logarithms of the ratio of a side's ends: a box with a longer side than this spans many orders of magnitude; and
 # its longest sides are those within this factor of the longest.
 LONG, LONGEST = 4.0, 3.0
@@ -32,11 +30,6 @@ class Ways(NamedTuple):
     spacing: Array
     axis: Array
     box: Array
-
-
-def at_floor(boxes: Boxes, integer: Array) -> Array:
-    """The sides that cannot be cut."""
-    return np.where(integer, boxes.hi - boxes.lo == 1, floats_across(boxes.lo, boxes.hi) < FEWEST_FLOATS)
 
 
 def split(atlas: Atlas, boxes: Boxes, count: int, log_goal: float) -> tuple[Boxes, Array, Array]:

@@ -7,7 +7,6 @@ are cut into slots of equal volume, so that most rows are one look-up and one ra
 import numpy as np
 
 from sampler_cli.arrays import Array, log_sum, scratch
-from sampler_cli.boxes.boxes import joined
 from sampler_cli.boxes.cover import Cover
 from sampler_cli.methods.independent import STRIDE
 from sampler_cli.methods.rejection import Candidates, Rejection, as_fractions, share_out, within_bounds
@@ -25,7 +24,7 @@ class BoxEnvelope(Rejection):
     def __init__(self, cover: Cover) -> None:
         self._atlas = cover.atlas
         self.size = len(cover.density.names)
-        boxes = joined([cover.boxes, cover.guessed])
+        boxes = cover.all_boxes
         volume = np.exp(boxes.upper_mass - log_sum(boxes.upper_mass))
         boxes, volume = boxes.take(volume > 0), volume[volume > 0]
         inner = np.exp(boxes.low - boxes.high)
