@@ -29,7 +29,8 @@ def metropolis(**options: Any) -> None:
     It finds its own starts, tunes, and thins, and it writes no row until a pilot run has converged. Options from
     --start on fix one choice and leave the rest automatic.
 
-    The summary shows how often each move was accepted: a jump anywhere, a walk nearby, or a glide along the gradient.
+    The summary gives log C, the log of the density's integral, for comparing models. It also shows how often
+    independence proposals and Hamiltonian steps were accepted.
 
     \b
     Example:

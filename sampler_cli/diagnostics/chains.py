@@ -21,6 +21,7 @@ class Mixing:
     """How well the chains of one quantity agree and move. The measures share their ranking, which is the slow part."""
 
     def __init__(self, draws: Array) -> None:
+        self.size = draws.size
         self._draws = draws
         self._halves = _split(draws)
         self._too_short = draws.shape[1] < FEWEST_DRAWS

@@ -1,84 +1,63 @@
 """The gate: are the rows of these chains as good as independent draws? It judges a pilot run, with tuning frozen."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import Mixing
-from sampler_cli.mcmc.trace import LEVELS, LOG_DENSITY, MOST_DRIFT, Trace, slowness_at
 
-MOST_R_HAT = 1.01
+LOG_DENSITY = "log f"
 # Effective draws per row. The promise is a half, and the rest is margin for the pilot's own noise.
-LEAST_EFFICIENCY = 0.7
+PROMISED, LEAST_EFFICIENCY = 0.5, 0.65
+# The correlation between successive rows that a new spacing aims at.
+AIMED_MEMORY = 0.1
+# A short pilot cannot measure a long memory, so the spacing grows by factors between these.
+LEAST_GROWTH, MOST_GROWTH = 1.25, 4.0
 # A chain is stuck if it spends the whole pilot in a part of the range that holds only this share of the draws.
 OUTSKIRTS = 0.01
-# The share of the mass from which chains may fail to return within this many rows.
-MOST_STRANDED, RETURN_DRAWS = 5e-5, 16
+# In standard errors. A false alarm costs only more warm-up.
+MOST_DRIFT = 4.5
+LEVELS = (0.01, 0.1, 0.5, 0.9, 0.99)
+
+Watched = Mapping[str, Array]  # quantities, each with shape (chains, draws)
 
 
 class Verdict(NamedTuple):
-    fault: str  # empty if the chains pass
-    culprit: str
-    slowness: float  # the factor by which rows should be further apart; infinite if no spacing would do
-    stuck: Array  # the numbers of such chains
+    fault: str = ""  # empty if the chains pass
+    growth: float = 1.0  # the factor by which rows should be further apart
 
 
-NARROW_NECK = Verdict(
-    "the density rises into a neck or pole narrower than the chains can follow", LOG_DENSITY, math.inf, np.empty(0, int)
-)
+def judge(watched: Watched) -> Verdict:
+    verdict = judge_mixing({name: Mixing(draws) for name, draws in watched.items()}, LEAST_EFFICIENCY)
+    if verdict.fault:
+        return verdict
+    for name, draws in watched.items():
+        edges = np.quantile(draws, [*LEVELS, OUTSKIRTS, 1 - OUTSKIRTS])
+        if stuck := np.count_nonzero((draws < edges[-2]).all(1) | (draws > edges[-1]).all(1)):
+            return Verdict(f"{stuck} of {len(draws)} chains are stuck in the outskirts of {name}", 2.0)
+        below, half = draws <= edges[:-2, None, None], draws.shape[1] // 2
+        change = below[..., :half].sum(2) - below[..., -half:].sum(2)  # independent from chain to chain
+        if (np.abs(change.sum(1)) > MOST_DRIFT * np.sqrt((change**2).sum(1))).any():
+            return Verdict(f"the distribution of {name} is still drifting", LEAST_GROWTH)
+    return Verdict()
 
 
-def judge(trace: Trace) -> Verdict:
-    mixing = {name: Mixing(draws) for name, draws in trace.watched.items()}
-    efficiency = {name: min(m.ess_bulk, m.ess_tail) / trace.log.size for name, m in mixing.items()}
-    slowest = min(efficiency, key=efficiency.__getitem__)
-    slowness = slowness_at((1 - efficiency[slowest]) / (1 + efficiency[slowest]))
-    stuck = {name: _stuck(draws) for name, draws in trace.watched.items()}
-    all_stuck = np.flatnonzero(np.any([*stuck.values(), _stuck(trace.log - trace.log_q)], axis=0))
-
-    def failed(name: str, fault: str) -> Verdict:
-        return Verdict(fault, name, slowness, all_stuck)
-
-    for name in trace.target.density.names:
-        if not np.ptp(trace.watched[name]):
-            return failed(name, f"no chain moves in {name}")
-    if efficiency[slowest] < LEAST_EFFICIENCY:
-        return failed(slowest, f"{slowest} mixes too slowly ({efficiency[slowest]:.2g} effective draws a row)")
-    for name, each in mixing.items():
-        if each.r_hat > MOST_R_HAT:
-            return failed(name, f"the chains disagree about {name} (R-hat {each.r_hat:.3f})")
-    if name := trace.drifting:
-        return failed(name, f"the distribution of {name} is still drifting")
-    if len(all_stuck):
-        name = max(stuck, key=lambda name: stuck[name].sum())
-        return failed(name, f"{len(all_stuck)} of {len(trace.log)} chains are stuck in the outskirts of {name}")
-    return Verdict("", "", slowness, all_stuck)
+def judge_mixing(mixing: Mapping[str, Mixing], least: float) -> Verdict:
+    """Effective sizes also fall if chains disagree, since they are measured against the spread of all."""
+    efficiency, name = min((min(each.ess_bulk, each.ess_tail) / each.size, name) for name, each in mixing.items())
+    if not efficiency < least:
+        return Verdict()
+    growth = math.log(AIMED_MEMORY) / math.log((1 - efficiency) / (1 + efficiency))
+    fault = f"{name} mixes too slowly ({efficiency:.2g} effective draws a row)"
+    return Verdict(fault, min(max(growth, LEAST_GROWTH), MOST_GROWTH))
 
 
-def judge_return(scouts: Trace, shares: Array, pilot: Trace) -> Verdict | None:
-    """The fault, if chains that were led far into the tails do not come back. Each stands for a share of the mass.
-
-    A place that is slow to leave is as slow to enter, so the pilot may never have been there.
-    """
-    stuck = {name: _stuck(draws, pilot.watched[name]) for name, draws in scouts.watched.items()}
-    if shares[np.any(list(stuck.values()), axis=0)].sum() <= MOST_STRANDED:
-        return None
-    name = max(stuck, key=lambda name: shares[stuck[name]].sum())
-    return Verdict(f"chains that reach the far tail of {name} get stuck there", name, math.inf, np.empty(0, dtype=int))
-
-
-def agrees(trace: Trace, reference: Trace) -> bool:
-    """Whether chains at their last draw are distributed as the reference is, as far as their number can show."""
-    for name, draws in reference.watched.items():
-        edges = np.quantile(draws, LEVELS[1:-1])[:, None]
-        expected, seen = (draws.ravel() <= edges).mean(1), (trace.watched[name][:, -1] <= edges).mean(1)
-        if (np.abs(seen - expected) > MOST_DRIFT * np.sqrt(expected * (1 - expected) / len(trace.log))).any():
-            return False
-    return True
-
-
-def _stuck(draws: Array, reference: Array | None = None) -> Array:
-    lo, hi = np.quantile(draws if reference is None else reference, [OUTSKIRTS, 1 - OUTSKIRTS])
-    return np.asarray((draws < lo).all(1) | (draws > hi).all(1))
+def agrees(x: Array, reference: Array) -> bool:
+    """Whether independent points are distributed as the reference is, as far as their numbers can show."""
+    edges = np.quantile(reference, LEVELS[1:-1], axis=1)[..., None]
+    expected, seen = (reference <= edges).mean(2), (x <= edges).mean(2)
+    variance = expected * (1 - expected) * (1 / x.shape[1] + 1 / reference.shape[1])
+    return not (np.abs(seen - expected) > MOST_DRIFT * np.sqrt(variance)).any()

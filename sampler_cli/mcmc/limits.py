@@ -9,120 +9,149 @@ import numpy as np
 
 from sampler_cli.arrays import EPS, Array
 from sampler_cli.errors import BadInput, Declined
-from sampler_cli.mcmc.mixture import Mixture
-from sampler_cli.mcmc.target import Target
-from sampler_cli.words import number_text
+from sampler_cli.mcmc.climb import Places
+from sampler_cli.mcmc.target import Target, place_text
+from sampler_cli.model.variables import Variable
+from sampler_cli.words import LISTED, number_text, simplest_between
 
-# Factors by which points are carried out to infinity, or in to zero. Near any other end, floats run out sooner.
-OUTWARDS = np.array([1e60, 1e120, 1e240])
-TO_AN_END = np.array([1e-6, 1e-9, 1e-12])
-# The mass in each decade counts as steady if its log falls by less than this between two of those factors.
+# How far points are carried along a ray, in powers of ten.
+DECADES = np.array([0, 2, 4, 6, 9, 12, 30, 90, 240])
+# The mass in each decade counts as steady if its log falls by less than this from one of those to the next.
 STEADY = 0.02
 MOST_PAIRED = 12
-# The error in log f, and the float spacing in widths of the target, that would start to show in the draws.
-ROUNDING, GRAIN = 1e-3, 1e-2
-# The share of draws at the last float before an end. It understates the mass there, which is out of reach.
-AT_THE_END = 5e-4
-# Chains this far out have run away; and so have chains at the lesser distance, if rounding has also taken over.
-RUNAWAY, FAR = 1e150, 1e9
-
-_PROPER = "Look for a missing prior or a lost minus sign, or bound it with --domain {}=LO:HI"
-_KEEP_AWAY = "Check the power at that pole, or keep away from it with a constraint or a --domain."
+# A summit may be a pole if log f changes by over 1 within this many floats of it.
+POLE_FLOATS = 1e4
+# The rounding of log f that would show in the draws, and the share of them that may have more.
+MEANINGLESS, MOST_MEANINGLESS = 0.05, 1e-3
+CHECK_WORK = 3e7
+# Beyond this or within its inverse of zero, floats will soon run out. Rounding beyond the lesser one suggests a cause.
+RUNAWAY, FAR = 1e250, 1e9
 
 
-class _Ray(NamedTuple):
-    """A way to carry points off: each listed variable's distance from `anchor` is multiplied by its factors."""
+class Ray(NamedTuple):
+    """For each variable that moves, the value that it goes to. Its distance from there, or from 0, is scaled."""
 
-    factors: dict[int, Array]
-    anchor: float = 0.0
+    goals: dict[int, float]
 
-    def carried(self, x: Array) -> Array:
-        """With shape (variables, factors, points)."""
-        points = np.repeat(x[:, None], len(OUTWARDS), axis=1)
-        for i, factors in self.factors.items():
-            points[i] = self.anchor + (x[i] - self.anchor) * factors[:, None]
-        return points
+    def carried(self, x: Array) -> tuple[Array, Array]:
+        """The points, with shape (variables, decades, points), and the log of the volume that each stands for."""
+        points = np.repeat(x[:, None], len(DECADES), axis=1)
+        log_volume = np.zeros(points.shape[1:])
+        for i, goal in self.goals.items():
+            anchor, powers = (0.0, DECADES) if math.isinf(goal) else (goal, -DECADES)
+            points[i] = anchor + (x[i] - anchor) * 10.0 ** powers[:, None]
+            log_volume += np.log(np.abs(x[i] - anchor)) + math.log(10) * powers[:, None]
+        return points, log_volume
 
-    def fault(self, names: Sequence[str]) -> str:
-        goals: dict[str, list[str]] = {}
-        for i, factors in self.factors.items():
-            goals.setdefault("infinity" if factors[0] > 1 else number_text(self.anchor), []).append(names[i])
-        ways = (f"{', '.join(who)} {'go together' if who[1:] else 'goes'} to {goal}" for goal, who in goals.items())
-        return f"{'does not fall fast enough' if 'infinity' in goals else 'rises too fast'} as {' and '.join(ways)}"
+    def refusal(self, variables: Sequence[Variable]) -> BadInput:
+        names: dict[str, list[str]] = {}
+        for i, goal in self.goals.items():
+            names.setdefault("infinity" if math.isinf(goal) else number_text(goal), []).append(variables[i].name)
+        ways = " and ".join(
+            f"{', '.join(who[: 2 * LISTED])} {'go together' if who[1:] else 'goes'} to {goal}"
+            for goal, who in names.items()
+        )
+        if "infinity" in names:
+            fault, mend = "does not fall fast enough", _make_it_fall(names["infinity"][0])
+        else:
+            fault, mend = "rises too fast", "Check the power at that pole, or keep away from it with a --domain."
+        return BadInput(f"the integral is infinite: the density {fault} as {ways}.\n{mend}")
 
 
-def _rays(domain: Sequence[tuple[float, float]]) -> list[_Ray]:
-    """Each variable alone, each pair, and all together."""
-    out = {i: OUTWARDS for i, (lo, hi) in enumerate(domain) if math.isinf(hi - lo)}
-    in_ = {i: 1 / OUTWARDS for i, (lo, hi) in enumerate(domain) if lo <= 0 <= hi}
+def _make_it_fall(name: str) -> str:
+    return f"Look for a missing factor or a lost minus sign, or bound it with --domain {name.partition('[')[0]}=LO:HI"
+
+
+def reject_infinite_tails(target: Target, u: Array) -> None:
+    """Carry points of the support along rays: each variable alone, each pair, and all together."""
+    variables = target.view.outer
+    out = {i: math.inf for i, each in enumerate(variables) if math.isinf(each.domain[1] - each.domain[0])}
+    real = {i: variable.domain for i, variable in enumerate(variables) if not variable.discrete}
+    in_ = {i: 0.0 for i, (lo, hi) in real.items() if lo <= 0 <= hi}
     singles = [*out.items(), *in_.items()]
-    pairs = [dict(pair) for pair in combinations(singles, 2) if len(domain) <= MOST_PAIRED]
-    ends = [_Ray({i: TO_AN_END}, end) for i, ends in enumerate(domain) for end in ends if 0 < abs(end) < math.inf]
-    several = [factors for factors in (*pairs, out, in_) if len(factors) > 1]
-    return [*(_Ray(dict([single])) for single in singles), *ends, *map(_Ray, several)]
-
-
-def reject_infinite_integral(target: Target, z: Array) -> None:
-    """Carry points of the support far along rays.
-
-    If each decade along the way holds as much mass as the one before, the integral is infinite, however faint
-    that tail is beside the peak. No chain need ever find it.
-    """
-    density, x = target.density, target.space.place(z[:, : target.affordable(1e6, 3, 8)])[0]
+    pairs = [dict(pair) for pair in combinations(singles, 2) if len(variables) <= MOST_PAIRED]
+    ends = [{i: end} for i, domain in real.items() for end in domain if 0 < abs(end) < math.inf]
+    several = [goals for goals in (*pairs, out, in_) if len(goals) > 1]
+    rays = [Ray(goals) for goals in (*(dict([single]) for single in singles), *ends, *several)]
+    x = target.place(u[: target.outer, : target.affordable(1e7 / (1 + len(rays)), 2, 8)])[0]
     # Chains in a neck narrower than floats would stand on a line such as x = y, of which nothing follows.
-    x = np.clip(x * (1 + 16 * EPS * np.arange(len(x))[:, None]), target.space.lo, target.space.hi)
-    rays = _rays(density.domain)
-    carried = np.stack([ray.carried(x) for ray in rays], axis=1)
-    logs = density.log_at(*carried[:, :, :2].reshape(len(x), -1)).reshape(len(rays), 2, -1)
-    for ray, points, log in zip(rays, carried.swapaxes(0, 1), logs, strict=True):
-        log_volume = np.log(np.abs(points[list(ray.factors)] - ray.anchor)).sum(0)
-        first, second = log + log_volume[:2]
-        if ((second < first - 1) | (second == -np.inf)).all():
+    nudges = 16 * EPS * np.arange(len(x)) * ~target.space.integers
+    _reject_steady(target, rays, np.clip(x * (1 + nudges[:, None]), target.space.lo, target.space.hi))
+
+
+def reject_infinite_poles(target: Target, summits: Places) -> None:
+    """Carry points in to each summit that is as sharp as floats allow, in the variables in which it is."""
+    highest = np.argsort(-summits.log, kind="stable")[: min(2 * LISTED, np.isfinite(summits.log).sum())]
+    x = target.place(summits.centres.T[:, highest])[0]
+    inwards = np.where(x - target.space.lo < target.space.hi - x, 1.0, -1.0) * ~target.space.integers[:, None]
+    for top, signs in zip(x.T, inwards.T, strict=True):
+        nudges = signs * POLE_FLOATS * np.spacing(np.maximum(np.abs(top), 1e-3))
+        log = target.view.log_at(np.column_stack([top, top[:, None] + np.diag(nudges)]))
+        if len(sharp := np.flatnonzero(np.abs(log[1:] - log[0]) > 1)):
+            goals = list(
+                map(simplest_between, (top - 2 * np.abs(nudges)).tolist(), (top + 2 * np.abs(nudges)).tolist())
+            )
+            starts = np.repeat(top[:, None], 2, axis=1)
+            starts[sharp] += signs[sharp, None] * np.sqrt(1 + sharp[:, None] + [1, 2]) / 10
+            _reject_steady(
+                target, [Ray({int(i): goals[i] for i in sharp})], np.clip(starts, target.space.lo, target.space.hi)
+            )
+
+
+def _reject_steady(target: Target, rays: list[Ray], x: Array) -> None:
+    """If each decade holds as much mass as the one before, for as far as floats can tell, the integral is infinite.
+
+    That is so however faint the tail is beside the peak. No chain need ever find it.
+    """
+    if not rays:
+        return
+    carried = [ray.carried(x) for ray in rays]
+    points = np.stack([points for points, _ in carried], axis=1)
+    logs = target.effort.spread(target.view.log_at, points.reshape(len(x), -1), target.cost).reshape(points.shape[1:])
+    for ray, (points, log_volume), log in zip(rays, carried, logs, strict=True):
+        unresolved = np.any([points[i] == goal for i, goal in ray.goals.items()], axis=0)
+        masses = np.where(np.isfinite(log) & ~unresolved, log + log_volume, np.nan)
+        if np.count_nonzero(_ends_steady(masses, masses, slack=1.0)) < 2:
             continue
         # Values so far out may be all rounding error, so only their bounds count as proof.
-        least, most = target.bounds_at(points.reshape(len(x), -1)).reshape(2, *log_volume.shape) + log_volume
-        steady = np.isfinite(least[1]) & (least[1] > most[0] - STEADY) & (most[2] > least[1] - STEADY)
+        low, high = target.view.bounds_at(points.reshape(len(x), -1)).reshape(2, *log.shape) + log_volume
+        steady = _ends_steady(np.where(unresolved, np.nan, low), np.where(unresolved, np.nan, high))
         if np.unique(x[:, steady], axis=1).shape[1] >= 2:  # a single point might lie on a line of no measure
-            is_pole = all(factors[0] < 1 for factors in ray.factors.values())
-            mend = _KEEP_AWAY if is_pole else _PROPER.format(density.names[min(ray.factors)])
-            raise BadInput(f"the integral is infinite: the density {ray.fault(density.names)}.\n{mend}")
+            raise ray.refusal(target.view.outer)
 
 
-def reject_beyond_floats(target: Target, mixture: Mixture, z: Array) -> None:
-    """Given where the chains have been. They also end up here when they run along a direction that is flat."""
-    space, names = target.space, target.density.names
-    x = space.place(z)[0]
-    at_end = ((x == space.lo) | (x == space.hi)).mean(1)
-    if at_end.max() > AT_THE_END:
+def _ends_steady(low: Array, high: Array, slack: float = STEADY) -> Array:
+    """Whether at some stage the mass is known to be no less than at the one before, and at no later one to be less.
+
+    Three stages in a row must be known, or the flank of a very narrow peak would pass for a pole.
+    """
+    known = high - low < 1
+    steady = known[2:] & known[1:-1] & known[:-2] & (low[2:] > high[1:-1] - slack)
+    later = np.fmin.accumulate(high[:1:-1], axis=0)[::-1]
+    falls = np.logical_or.accumulate((later < low[1:-1] - slack)[::-1], axis=0)[::-1]
+    return np.asarray((steady & ~falls).any(0))
+
+
+def reject_beyond_floats(target: Target, u: Array, most: float = MOST_MEANINGLESS) -> None:
+    """Given draws. Chains also end up here when they run along a direction that is flat."""
+    affordable = int(np.clip(CHECK_WORK / (1 + target.view.bounds_cost), 4, 4 / most))
+    u = u[:, :: -(-u.shape[1] // affordable)]
+    x, variables = target.place(u)[0][: target.outer], target.view.outer
+    extreme = (np.abs(x) > RUNAWAY) | ((np.abs(x) < 1 / RUNAWAY) & ~target.space.integers[:, None])
+    rough = (target.rounding_at(u) > MEANINGLESS) | extreme.any(0)
+    if rough.mean() <= most:
+        return
+    point = x[:, rough][:, np.abs(x[:, rough]).max(0, initial=0.0).argmax()]
+    if np.abs(point).max(initial=0.0) > FAR:
+        mend = _make_it_fall(variables[int(np.abs(point).argmax())].name)
         raise Declined(
-            f"too much of the mass lies closer to an end of {names[at_end.argmax()]} than 64-bit floats can tell, "
-            "or the integral diverges there.\nTry the distance from that end, or its logarithm, as the variable."
+            f"the chains did not converge: they ran off to {place_text(variables, point)}, beyond what 64-bit floats "
+            f"can resolve. Most likely the integral is infinite.\n{mend}\n"
+            "If the mass does lie there, shift or rescale the variable."
         )
-    z, x = (points[:, :: -(-z.shape[1] // target.affordable(1e5, 8, 256))] for points in (z, x))
-    spacing = np.maximum(np.abs(space.locate(np.nextafter(x, 0)) - space.locate(x)), np.spacing(np.abs(z)))
-    grain = np.abs(mixture.inverse_roots[mixture.log_at(z)[1].argmax(0)]).max(1).T * spacing
-    if np.mean(grain.max(0) > GRAIN) > 0.1 or np.mean(np.abs(x).max(0) > RUNAWAY) > 0.01:
-        worst = np.argmax(np.mean((grain > GRAIN) | (np.abs(x) > RUNAWAY), axis=1))
-        raise Declined(
-            f"the chains did not converge: at {names[worst]} = {number_text(x[worst, np.abs(x[worst]).argmax()], 3)} "
-            "they are beyond what 64-bit floats can resolve. Most likely the integral is infinite.\n"
-            f"{_PROPER.format(names[worst])}. If the mass does lie there, shift or rescale the variable."
-        )
-    if (rough := target.rounding_at(z) > ROUNDING).mean() > 0.02:
-        raise lost_to_rounding(target, z[:, rough.argmax()])
-
-
-def lost_to_rounding(target: Target, z: Array) -> Declined:
-    x = target.space.place(z[:, None])[0][:, 0]
-    place = target.density.place(x.tolist())
-    if np.abs(x).max() > FAR:
-        name = target.density.names[np.abs(x).argmax()]
-        return Declined(
-            f"the chains did not converge: they ran off to {place}, where rounding swamps the density. "
-            f"Most likely the integral is infinite.\n{_PROPER.format(name)}"
-        )
-    return Declined(
-        f"rounding leaves the density uncertain where the chains go, as near {place}.\n"
-        "If that is far from where the mass should be, the integral may be infinite: look for a missing prior. "
-        "Otherwise rewrite the formula so that large terms do not cancel."
+    where = f" near {place_text(variables, point)}" if len(point) else ""
+    raise Declined(
+        f"64-bit floats cannot resolve the density{where}: rounding swamps it, or the integral diverges there.\n"
+        "At a pole, try the distance from it as the variable. Otherwise shift or rescale the variables, so that large "
+        "terms do not cancel."
     )

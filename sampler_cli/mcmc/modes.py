@@ -1,70 +1,120 @@
-"""The modes and their weights, for the summary: components of the mixture, joined where no valley parts them."""
+"""The modes and their weights, for the summary."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from sampler_cli.arrays import Array
-from sampler_cli.mcmc.mixture import Mixture
-from sampler_cli.mcmc.trace import Trace
-from sampler_cli.survey.distribution import Distribution
+from sampler_cli.mcmc.climb import climb
+from sampler_cli.mcmc.target import Target, unbijected
 
-# A draw is on the border between two components if the lesser has this share of it.
-BORDER = 0.1
+if TYPE_CHECKING:
+    from sampler_cli.survey.distribution import Distribution
+
+MOST_MODES = 256
+# Draws that are clustered, and the neighbours of each that it may join.
+CLUSTERED, NEIGHBOURS = 2048, 8
+# These show the spread of a single mode.
+FEW_DRAWS = 64
 # A dip in log f that parts two modes. In more variables, draws show heights less exactly, and it must be deeper.
 VALLEY = 0.7
-# With a smaller share of the draws, a dip towards a neighbour may be chance.
-SPARSE = 0.01
 # Fewer draws than this cannot show that they are apart from the rest, nor give a weight.
 FEWEST_DRAWS = 5
+# In spreads.
+SAME_SUMMIT = 0.2
 
 
 class Mode(NamedTuple):
     place: tuple[float, ...]
     weight: float
+    spread: tuple[float, ...]  # of the draws about it: the place is known to a fraction of that
 
 
-def modes_of_draws(trace: Trace, mixture: Mixture, peaks: Array) -> list[Mode]:
-    """The heaviest first. `peaks` are the summits that the search found, as z."""
-    z, log = trace.points, trace.log.ravel()
-    parts = np.array_split(z, 1 + len(mixture) * z.size // 2**20, axis=1)
-    owners, neighbours = np.hstack([_two_likeliest(mixture.log_at(part)[1]) for part in parts])
-    heights, passes = np.full(len(mixture), -np.inf), np.full((len(mixture), len(mixture)), -np.inf)
-    np.maximum.at(heights, owners, log)
-    np.maximum.at(passes, (owners, neighbours), log)
-    counts = np.bincount(owners, minlength=len(mixture))
-    homes = np.flatnonzero(counts)[mixture[counts > 0].log_at(peaks)[1].argmax(0)]
+def modes_of_draws(target: Target, u: Array, rng: Generator, single: bool = False) -> list[Mode]:
+    """The heaviest first, from draws of the outer coordinates. A mode is the summit above its highest draw."""
+    plain = unbijected(target.view, target.effort)
 
-    groups = np.arange(len(mixture))
-    for flat in np.argsort(-passes, axis=None, kind="stable")[: np.isfinite(passes).sum()]:
-        pair = groups[list(divmod(flat, len(mixture)))]
-        dip = min(heights[groups == group].max() for group in pair) - passes.flat[flat]
-        sparse = min(counts[groups == group].sum() for group in pair) < SPARSE * len(log)
-        if sparse or dip < VALLEY * math.sqrt(len(z)) or not np.isin(pair, groups[homes]).all():
-            groups[groups == pair[0]] = pair[1]
+    def log_at(u: Array) -> Array:
+        return plain.log_at(target.place(u)[0])
 
-    weights, places = np.bincount(groups[owners], minlength=len(mixture)), trace.target.space.place(peaks)[0].T
-    highest_last = np.argsort(trace.target.log_at(peaks), kind="stable")
-    summits = {groups[homes[i]]: tuple(places[i].tolist()) for i in highest_last}
-    summits = {group: place for group, place in summits.items() if weights[group] >= min(FEWEST_DRAWS, weights.max())}
-    total = weights[list(summits)].sum()
-    modes = [Mode(place, float(weights[group] / total)) for group, place in summits.items()]
-    return sorted(modes, key=lambda mode: -mode.weight)
+    u = u[:, :FEW_DRAWS] if single else u
+    homes = np.full(u.shape[1], log_at(u).argmax()) if single else _clusters(u, log_at)
+    tops, homes = np.unique(homes, return_inverse=True)
+    x = target.place(u[:, tops])[0]
+    if len(x):
+        x = plain.place(climb(plain, x)[0].centres.T)[0]
+    places = target.view.complete(x, np.zeros((target.view.normals, len(tops)))).T
+    draws = target.complete(np.vstack([u, rng.standard_normal((target.view.inner, u.shape[1]))]), rng)
+    # Along a curved ridge, few draws may seem to be apart from the rest. They climb to the same summit.
+    homes = (np.abs(places[:, None] - places) <= SAME_SUMMIT * _spreads(draws, homes)).all(2).argmax(1)[homes]
+    tops, homes, counts = np.unique(homes, return_inverse=True, return_counts=True)
+    found = zip(places[tops].tolist(), counts / len(homes), _spreads(draws, homes).tolist(), strict=True)
+    return sorted((Mode(tuple(x), float(weight), tuple(s)) for x, weight, s in found), key=lambda mode: -mode.weight)
 
 
-def _two_likeliest(shares: Array) -> Array:
-    """For each point its component, and the one on whose border it lies or else the same again."""
-    first = shares.argmax(0)
-    shares[first, np.arange(len(first))] = 0
-    return np.array([first, np.where(shares.max(0) > BORDER, shares.argmax(0), first)])
+def _spreads(draws: Array, homes: Array) -> Array:
+    """The interquartile ranges of each cluster, in a row."""
+    quartiles = [np.quantile(draws[:, homes == home], [0.25, 0.75], axis=1) for home in range(homes.max() + 1)]
+    return np.array([upper - lower for lower, upper in quartiles])
 
 
-def modes_of_survey(distribution: Distribution) -> list[Mode]:
+def _clusters(u: Array, log_at: Callable[[Array], Array]) -> Array:
+    """For each draw, the highest draw of its mode.
+
+    Draws join a higher neighbour, from the top down. Two clusters merge where they meet, unless a valley parts them
+    (Chazal, Guibas, Oudot and Skraba 2013).
+    """
+    log = log_at(u)
+    lower, median, upper = np.quantile(u, [0.1, 0.5, 0.9], axis=1)[..., None]
+    points = np.arcsinh((u - median) / np.where(upper > lower, upper - lower, 1.0))
+    distances = sum((row[:, None] - row) ** 2 for row in points.astype(np.float32))
+    near = np.argpartition(distances, NEIGHBOURS, axis=1)[:, : NEIGHBOURS + 1]
+    a, b = np.repeat(np.arange(len(log)), near.shape[1]), near.ravel()
+    # In a sparse cloud the nearest draw may be across a valley. An edge is as high as its lowest point.
+    passes = np.minimum(np.minimum(log[a], log[b]), log_at((u[:, a] + u[:, b]) / 2))
+    tops, heights, sizes = list(range(len(log))), log.tolist(), [1] * len(log)
+
+    def top(i: int) -> int:
+        while tops[i] != i:
+            tops[i] = i = tops[tops[i]]
+        return i
+
+    order = np.argsort(-passes, kind="stable")
+    for fewest in (0, FEWEST_DRAWS):
+        for i, j, height in zip(a[order].tolist(), b[order].tolist(), passes[order].tolist(), strict=True):
+            low, high = sorted((top(i), top(j)), key=heights.__getitem__)
+            if low != high and (
+                heights[low] - height < VALLEY * math.sqrt(len(u)) or min(sizes[low], sizes[high]) < fewest
+            ):
+                tops[low] = high
+                sizes[high] += sizes[low]
+    return np.array([top(i) for i in range(len(log))])
+
+
+def modes_of_survey(distribution: "Distribution") -> list[Mode]:
     """In one variable, the mass between the lowest points on either side of each mode."""
-    places = np.sort(distribution.modes)
-    between = np.linspace(places[:-1], places[1:], 65, axis=1)
-    valleys = between[np.arange(len(between)), np.nan_to_num(distribution.pdf(between)).argmin(1)]
-    weights = np.diff(np.r_[0.0, distribution.cdf(valleys), 1.0])
-    modes = [Mode((float(x),), float(weight)) for x, weight in zip(places, weights, strict=False)]
+    places = np.sort(distribution.modes or distribution.ppf([0.5]))  # a flat density has none
+    between = np.linspace(places[:-1], places[1:], 257, axis=1)
+    valleys = between[np.arange(len(between)), np.nan_to_num(distribution.pdf(between), nan=np.inf).argmin(1)]
+    edges = np.r_[0.0, distribution.cdf(valleys), 1.0]
+    spreads = np.diff(distribution.ppf(edges[:-1, None] + np.diff(edges)[:, None] * [0.25, 0.75]), axis=1)[:, 0]
+    # The survey has them to many digits, of which a few are of interest.
+    modes = [
+        Mode((float(x),), float(w), (float(s) / 100,)) for x, w, s in zip(places, np.diff(edges), spreads, strict=False)
+    ]
     return sorted(modes, key=lambda mode: -mode.weight)
+
+
+def combined(groups: Sequence[list[Mode]], columns: Sequence[int]) -> list[Mode]:
+    """The heaviest modes of independent groups together. `columns` says where their variables belong."""
+    modes = [Mode((), 1.0, ())]
+    for group in groups:
+        pairs = (
+            Mode(a.place + b.place, a.weight * b.weight, a.spread + b.spread) for a in modes for b in group[:MOST_MODES]
+        )
+        modes = sorted(pairs, key=lambda mode: -mode.weight)[:MOST_MODES]
+    order = np.argsort(columns).tolist()
+    return [Mode(tuple(m.place[i] for i in order), m.weight, tuple(m.spread[i] for i in order)) for m in modes]

@@ -6,8 +6,10 @@ import numpy as np
 
 from sampler_cli.errors import BadInput
 from sampler_cli.mcmc.choices import Values, read_choices
+from sampler_cli.mcmc.parts import enveloped_groups
 from sampler_cli.mcmc.plan import make_plan
-from sampler_cli.mcmc.run import ChainRun
+from sampler_cli.mcmc.run import WARM_UP, ChainRun
+from sampler_cli.mcmc.target import Effort
 from sampler_cli.methods.columns import Selection, columns_of
 from sampler_cli.methods.sampler import Sampler, Settings
 from sampler_cli.model import Density, DensityOptions, make_density
@@ -18,8 +20,6 @@ from sampler_cli.words import domain_text, share_text
 CHAIN_COLUMNS = ("chain", "draw")
 # The share of the mass that a uniform proposal may leave out of reach.
 MOST_UNREACHED = 1e-9
-
-_WARM_UP, _ROWS = range(2)  # the purposes of the random streams
 
 
 class Metropolis(Sampler[ChainRun]):
@@ -45,8 +45,6 @@ class Metropolis(Sampler[ChainRun]):
         **options: Unpack[DensityOptions],
     ) -> None:
         self.density = make_density(density, **options)
-        if any(variable.discrete for variable in self.density.model.variables):
-            raise BadInput("metropolis samples continuous variables only.\nTry sampler rou --discrete")
         self.columns = columns_of(self.density, select)
         self.counters = CHAIN_COLUMNS if with_chain else ()
         if taken := set(self.counters) & set(self.columns.names):
@@ -54,28 +52,35 @@ class Metropolis(Sampler[ChainRun]):
         self.title = self.density.text
         with np.errstate(all="ignore"):
             self._choices = read_choices(self.density, start, chains, burn_in, step, proposal, thin)
+        if self.density.variable.labels is not None and (self._choices.own_moves or start is not None):
+            raise BadInput(
+                "a table of masses has no steps between its rows.\nLeave out --start, --step and --proposal."
+            )
         choices = [np.asarray(choice).tolist() for choice in vars(self._choices).values()]
         self._request = request_key("metropolis", choices, self.density.key)
-        self.distribution = Distribution(self.density) if len(self.density.names) == 1 else None
-        if self.distribution and self._choices.uniform:
-            _reject_unreached_mass(self.distribution, *self._choices.uniform)
+        self._ready, self._others = enveloped_groups(self.density)
+        if len(self.density.names) == 1 and self._choices.uniform:
+            _reject_unreached_mass(self.distribution or Distribution(self.density), *self._choices.uniform)
+
+    @property
+    def distribution(self) -> "Distribution | None":
+        """In one variable, the normalised density."""
+        return self.marginal(self.density.names[0]) if len(self.density.names) == 1 else None
 
     def marginal(self, name: str) -> Distribution | None:
-        return self.distribution if name in self.density.names else None
+        return next((part.sampler.marginal(name) for part in self._ready if name in part.names), None)
 
     def joint_density(self) -> Density:
         return self.density
 
     def _start(self, settings: Settings) -> ChainRun:
         """Warm up and pass the gate, or raise Declined. Each shard is an independent run."""
-        rng = generator(settings.key, _WARM_UP, settings.part)
-        unrolled = self.density.model.unrolled()
-        density = self.density if unrolled is self.density.model else Density(unrolled)
+        rng, effort = generator(settings.key, WARM_UP, settings.part), Effort(settings.jobs, settings.watch)
         with np.errstate(all="ignore"):
             plan = make_plan(
-                density, self.distribution, self._choices, len(settings.rows), rng, settings.jobs, settings.watch
+                self.density, self._ready, self._others, self._choices, effort, rng, settings.n, len(settings.rows)
             )
-        return ChainRun(self, settings, plan, generator(settings.key, _ROWS, settings.part))
+        return ChainRun(self, settings, self.density, plan)
 
 
 def _reject_unreached_mass(distribution: Distribution, lo: float, hi: float) -> None:

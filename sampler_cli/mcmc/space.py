@@ -1,173 +1,175 @@
-"""The coordinates z in which chains move, and their map to the variables x. Arrays have one row per variable.
+"""The coordinates u in which chains move, and the bijector to the variables x. Arrays have a row for each variable.
 
-A bounded variable is opened out to the whole line, which turns a pole or a hard edge at its end into a tail.
-A variable with heavy tails is drawn in by asinh, which turns a power into an exponential.
+A bounded variable is opened out to the whole line, which turns a pole or a hard edge into a tail. Its ends may be
+linear in earlier variables, as in an ordering or a simplex. A heavy tail is drawn in by asinh. An integer k takes up
+the stretch from k to k + 1.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.random import Generator
 
-from sampler_cli.arrays import LARGEST, Array
+from sampler_cli.arrays import LARGEST, SMALLEST, Array
+from sampler_cli.model.variables import Variable
 
 # Measured from ends this far off on both sides, values near zero would lose their digits. Such ends stay walls.
 REMOTE_END = 1e4
 
 
-class Warp(Protocol):
-    """A smooth one-to-one map of some rows, towards x."""
+class End(NamedTuple):
+    """Constants, in a column. Or, with `slopes`, the tightest of the linear forms slopes @ x + offsets."""
 
-    @property
-    def rows(self) -> Array: ...
+    side: int  # 1 if the variable lies above it, else -1
+    offsets: Array
+    slopes: Array | None = None
 
-    def forward(self, z: Array) -> tuple[Array, Array]:
-        """The value, and rows that add up to the log of the Jacobian."""
+    def at(self, x: Array) -> Array:
+        if self.slopes is None:
+            return self.offsets
+        return np.asarray(self.side * (self.side * (self.slopes @ x + self.offsets)).max(0, keepdims=True))
 
-    def pull_back(self, z: Array, gradient: Array) -> Array:
-        """From the gradient of a log density at the value, that of the log density of z."""
-
-    def back(self, x: Array) -> Array: ...
-
-
-@dataclass(frozen=True)
-class Exponential:
-    rows: Array
-    end: Array
-    side: Array  # 1 if the domain lies above its end, else -1
-
-    def forward(self, z: Array) -> tuple[Array, Array]:
-        return self.end + self.side * np.exp(z), z
-
-    def pull_back(self, z: Array, gradient: Array) -> Array:
-        return np.asarray(gradient * self.side * np.exp(z) + 1)
-
-    def back(self, x: Array) -> Array:
-        return np.asarray(np.log(np.abs(x - self.end)))
+    def pull_back(self, x: Array, adjoint: Array, gradient: Array) -> None:
+        if self.slopes is not None:
+            gradient += self.slopes[(self.side * (self.slopes @ x + self.offsets)).argmax(0)].T * adjoint
 
 
-@dataclass(frozen=True)
-class Logistic:
-    rows: Array
-    lo: Array
-    hi: Array
-
-    def forward(self, z: Array) -> tuple[Array, Array]:
-        odds, width = np.exp(-np.abs(z)), self.hi - self.lo
-        inset = width * odds / (1 + odds)  # from the nearer end, to keep the digits there
-        return np.where(z < 0, self.lo + inset, self.hi - inset), np.log(width) - np.abs(z) - 2 * np.log1p(odds)
-
-    def pull_back(self, z: Array, gradient: Array) -> Array:
-        return np.asarray(gradient * (self.hi - self.lo) / (2 + 2 * np.cosh(z)) - np.tanh(z / 2))
-
-    def back(self, x: Array) -> Array:
-        return np.asarray(np.log(x - self.lo) - np.log(self.hi - x))
-
-
-@dataclass(frozen=True)
-class Simplex:
-    """Shares (x - corner) / lengths that add up to less than 1. z is the log of each over what is left."""
+class Opening(NamedTuple):
+    """Variables that lie beyond one end, by the exponential function, or between two, by the logistic."""
 
     rows: Array
-    corner: Array
-    lengths: Array
+    ends: tuple[End, ...]  # the lower one first
 
-    def forward(self, z: Array) -> tuple[Array, Array]:
-        logs = self._log_shares(z)
-        return self.corner + self.lengths * np.exp(logs[:-1]), logs + np.log(self.lengths).sum() / len(logs)
-
-    def pull_back(self, z: Array, gradient: Array) -> Array:
-        shares, along = np.exp(self._log_shares(z)[:-1]), gradient * self.lengths
-        return np.asarray(shares * (along - (shares * along).sum(0) - len(z) - 1) + 1)
+    def forward(self, u: Array, x: Array) -> tuple[Array, Array]:
+        """Their values, and the logs of their derivatives."""
+        if len(self.ends) == 1:
+            return self.ends[0].at(x) + self.ends[0].side * np.exp(u), u
+        lo, hi = (end.at(x) for end in self.ends)
+        odds = np.exp(-np.abs(u))
+        inset = (hi - lo) * odds / (1 + odds)  # from the nearer end, to keep the digits there
+        return np.where(u < 0, lo + inset, hi - inset), np.log(hi - lo) - np.abs(u) - 2 * np.log1p(odds)
 
     def back(self, x: Array) -> Array:
-        shares = (x - self.corner) / self.lengths
-        return np.asarray(np.log(shares) - np.log(1 - shares.sum(0)))
+        logs = [np.log(np.maximum(end.side * (x[self.rows] - end.at(x)), SMALLEST)) for end in self.ends]
+        return np.asarray(logs[0] - sum(logs[1:]))
 
-    @staticmethod
-    def _log_shares(z: Array) -> Array:
-        logs = np.vstack([z, np.zeros(z.shape[1])])
-        logs -= logs.max(0)
-        return np.asarray(logs - np.log(np.exp(logs).sum(0)))
+    def pull_back(self, u: Array, x: Array, gradient: Array) -> None:
+        slope = gradient[self.rows]
+        if len(self.ends) == 1:
+            self.ends[0].pull_back(x, slope, gradient)
+            gradient[self.rows] = slope * self.ends[0].side * np.exp(u) + 1
+            return
+        width = self.ends[1].at(x) - self.ends[0].at(x)
+        for end in self.ends:
+            end.pull_back(x, slope / (1 + np.exp(end.side * u)) - end.side / width, gradient)
+        gradient[self.rows] = slope * width / (2 + 2 * np.cosh(u)) - np.tanh(u / 2)
 
 
-@dataclass(frozen=True)
-class Sinh:
+class Sinh(NamedTuple):
+    """Makes a tail that falls as a power exponential, and an exponential one lighter than a normal's."""
+
     rows: Array
     centre: Array
     scale: Array
 
-    def forward(self, z: Array) -> tuple[Array, Array]:
-        return self.centre + self.scale * np.sinh(z), np.log(self.scale * np.cosh(z))
+    def forward(self, u: Array) -> tuple[Array, Array]:
+        """All the rows, and the log of the Jacobian."""
+        stretched = u.copy()
+        stretched[self.rows] = self.centre + self.scale * np.sinh(u[self.rows])
+        return stretched, np.log(self.scale * np.cosh(u[self.rows])).sum(0)
 
-    def pull_back(self, z: Array, gradient: Array) -> Array:
-        return np.asarray(gradient * self.scale * np.cosh(z) + np.tanh(z))
+    def back(self, stretched: Array) -> Array:
+        u = stretched.copy()
+        u[self.rows] = np.arcsinh((u[self.rows] - self.centre) / self.scale)
+        return u
 
-    def back(self, x: Array) -> Array:
-        return np.asarray(np.arcsinh((x - self.centre) / self.scale))
+
+NO_SINH = Sinh(np.empty(0, int), np.empty((0, 1)), np.empty((0, 1)))
 
 
 @dataclass(frozen=True)
 class Space:
-    lo: Array  # the first and last floats inside the domain, as columns
+    lo: Array  # the first and last values inside the domain, as columns
     hi: Array
-    warps: tuple[Warp, ...] = ()  # in the order in which they apply to z
+    integers: Array  # which rows are
+    openings: tuple[Opening, ...]  # of different rows, each after those that its ends depend on
+    sinh: Sinh = NO_SINH  # applies to u before them
 
     @classmethod
-    def plain(cls, domain: Sequence[tuple[float, float]]) -> Self:
-        """The variables as they are."""
-        lo, hi = np.array(domain, dtype=float).T[..., None]
-        return cls(np.nextafter(lo, hi), np.nextafter(hi, lo))
-
-    @classmethod
-    def opened(
-        cls, domain: Sequence[tuple[float, float]], simplexes: Sequence[Simplex] = (), straight: Sequence[int] = ()
-    ) -> Self:
-        """Bounded variables are opened out to the whole line, except the `straight` ones."""
-        lo, hi = np.array(domain, dtype=float).T[..., None]
-        ends = (np.isfinite(lo) * 1 + np.isfinite(hi)) * ((lo > -REMOTE_END) | (hi < REMOTE_END))
-        ends[list(straight)] = 0
-        for simplex in simplexes:
-            ends[simplex.rows] = 0
-        one, two = np.flatnonzero(ends == 1), np.flatnonzero(ends == 2)
-        above = np.isfinite(lo[one])
-        warps: list[Warp] = [
-            Exponential(one, np.where(above, lo[one], hi[one]), np.where(above, 1.0, -1.0)),
-            Logistic(two, lo[two], hi[two]),
-            *simplexes,
+    def of(cls, variables: Sequence[Variable], linked: Sequence[Opening] = ()) -> Self:
+        """For scalar variables, of which some may have their openings already."""
+        integers = np.array([variable.discrete for variable in variables], dtype=bool)
+        lo, hi = np.array([variable.domain for variable in variables], dtype=float).reshape(-1, 2).T[..., None]
+        first, last = np.nextafter(lo, hi), np.nextafter(hi, lo)
+        first[integers], last[integers] = np.ceil(lo[integers]), np.floor(hi[integers])
+        lo[integers], hi[integers] = first[integers], last[integers] + 1
+        free = ~np.isin(np.arange(len(lo)), [opening.rows for opening in linked])
+        free &= ((lo > -REMOTE_END) | (hi < REMOTE_END))[:, 0]
+        below, above = free & np.isfinite(lo[:, 0]), free & np.isfinite(hi[:, 0])
+        ends = End(1, lo), End(-1, hi)
+        openings = [
+            Opening(np.flatnonzero(rows), tuple(End(end.side, end.offsets[rows]) for end in own))
+            for rows, own in ((below & ~above, ends[:1]), (above & ~below, ends[1:]), (below & above, ends))
+            if rows.any()
         ]
-        return replace(cls.plain(domain), warps=tuple(warp for warp in warps if len(warp.rows)))
+        return cls(np.maximum(first, -LARGEST), np.minimum(last, LARGEST), integers, (*openings, *linked))
 
-    def rows_under(self, *kinds: type) -> Array:
-        """For each variable, whether a warp of these kinds applies to it."""
-        rows = [row for warp in self.warps if isinstance(warp, kinds) for row in warp.rows]
-        return np.isin(np.arange(len(self.lo)), rows)
+    @property
+    def plain(self) -> Array:
+        """Which rows are not opened out."""
+        return ~np.isin(np.arange(len(self.lo)), [row for opening in self.openings for row in opening.rows])
 
-    def place(self, z: Array) -> tuple[Array, Array]:
-        """x, and the log of the Jacobian, which is -inf outside the domain."""
-        x, log_jacobian = z.copy(), np.zeros(z.shape[1])
-        for warp in self.warps:
-            x[warp.rows], log_slope = warp.forward(x[warp.rows])
-            log_jacobian += log_slope.sum(0)
+    @property
+    def ends(self) -> list[tuple[int, int]]:
+        """For each finite end of a real variable, its row and the way in which u goes to reach it."""
+        ways = [(int(i), way) for each in self.openings for i in each.rows for way in (-1, 1)[: len(each.ends)]]
+        return [(i, way) for i, way in ways if not self.integers[i]]
+
+    def _forward(self, u: Array) -> tuple[Array, Array]:
+        x, log_jacobian = self.sinh.forward(u)
+        for opening in self.openings:
+            x[opening.rows], log_slopes = opening.forward(x[opening.rows], x)
+            log_jacobian += log_slopes.sum(0)
+        return x, log_jacobian
+
+    def place(self, u: Array, relaxed: bool = False) -> tuple[Array, Array]:
+        """x, and the log of the Jacobian, which is -inf outside the domain. `relaxed` leaves integers unrounded."""
+        x, log_jacobian = self._forward(u)
+        if self.integers.any():
+            within = np.clip(x - 0.5, self.lo, self.hi) if relaxed else np.floor(x)
+            x[self.integers] = within[self.integers]
         inside = np.clip(x, self.lo, self.hi)
         if (inside != x).any():  # what merely rounded onto an end goes to the nearest float inside
             outside = ~((np.nextafter(inside, x) == x) & (np.abs(x) <= LARGEST)).all(0)
             log_jacobian[outside] = -np.inf
+            inside = np.fmin(np.fmax(inside, self.lo), self.hi)
         return inside, log_jacobian
 
-    def locate(self, x: Array) -> Array:
-        z = np.clip(x, self.lo, self.hi)
-        for warp in reversed(self.warps):
-            z[warp.rows] = warp.back(z[warp.rows])
-        return z
+    def locate(self, x: Array, rng: Generator) -> Array:
+        """The inverse of `place`. An integer goes anywhere in its stretch."""
+        x = np.clip(x, self.lo, self.hi)
+        x[self.integers] += rng.random(x[self.integers].shape)
+        return self.back(x)
 
-    def pull_back(self, z: Array, gradient: Array) -> Array:
-        """From the gradient of log f in x, that of log f plus the log of the Jacobian in z. Overwrites it."""
-        inner, steps = z.copy(), []
-        for warp in self.warps:
-            steps.append((warp, inner[warp.rows]))
-            inner[warp.rows] = warp.forward(inner[warp.rows])[0]
-        for warp, source in reversed(steps):
-            gradient[warp.rows] = warp.pull_back(source, gradient[warp.rows])
+    def back(self, x: Array) -> Array:
+        u = x.copy()
+        for opening in self.openings:
+            u[opening.rows] = opening.back(x)
+        return self.sinh.back(u)
+
+    def pull_back(self, u: Array, gradient: Array) -> Array:
+        """From the gradient of log f by x, that of log f plus the log of the Jacobian by u. Overwrites it."""
+        x, stretched, rows = self._forward(u)[0], self.sinh.forward(u)[0], self.sinh.rows
+        for opening in reversed(self.openings):
+            opening.pull_back(stretched[opening.rows], x, gradient)
+        gradient[rows] = gradient[rows] * self.sinh.scale * np.cosh(u[rows]) + np.tanh(u[rows])
         return gradient
+
+    def probes(self, rng: Generator, count: int) -> Array:
+        """Random u. Every other one is ordinary, and would be uniform between two ends. The rest are of all scales."""
+        u = rng.logistic(size=(len(self.lo), count))
+        decades = rng.normal(0.5, 2.0, count) + rng.normal(size=u.shape) * rng.uniform(0, 2, count)
+        scaled = np.where(self.plain[:, None], u * 10**decades, u + 2 * decades * rng.choice([-1, 1], count))
+        return np.where(np.arange(count) % 2, scaled, u)

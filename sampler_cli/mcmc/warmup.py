@@ -1,4 +1,4 @@
-"""Warm-up in several variables: from the peaks to a kernel that passes the gate. All adaptation happens here.
+"""Warm-up: from the peaks to a kernel that passes the gate. Each phase is a function from one `Stage` to the next.
 
 Chains start at every peak, and can leave one only by a valid move. So a peak never loses its chains to a wrong
 guess at its weight, and if moves between peaks fail, the chains disagree and the gate stays shut.
@@ -6,250 +6,295 @@ guess at its weight, and if moves between peaks fail, the chains disagree and th
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from sampler_cli.arrays import Array, log_sum_exp
 from sampler_cli.mcmc.climb import Places
-from sampler_cli.mcmc.fitting import parameters, proposal_from, refitted, split
-from sampler_cli.mcmc.gate import NARROW_NECK, RETURN_DRAWS, Verdict, judge_return
-from sampler_cli.mcmc.kernels import Glide, Jump, Kernel, LocalMove, Walk
-from sampler_cli.mcmc.limits import lost_to_rounding, reject_beyond_floats, reject_infinite_integral
-from sampler_cli.mcmc.mixture import Mixture, transform
-from sampler_cli.mcmc.pilot import Pilot, Watcher, scatter
-from sampler_cli.mcmc.search import has_neck, peaks_above
-from sampler_cli.mcmc.tails import Lift, Scouts, carried_back, warp_for_heavy_tails
-from sampler_cli.mcmc.target import Target
-from sampler_cli.mcmc.trace import Trace, record
+from sampler_cli.mcmc.gate import AIMED_MEMORY, LOG_DENSITY, OUTSKIRTS, Verdict, judge
+from sampler_cli.mcmc.kernel import HAMILTONIAN, INDEPENDENCE, Chains, Hamiltonian, Kernel, Tally, Umbrella
+from sampler_cli.mcmc.limits import reject_beyond_floats, reject_infinite_tails
+from sampler_cli.mcmc.mixture import Mixture, grown, refitted
+from sampler_cli.mcmc.space import Sinh
+from sampler_cli.mcmc.target import Effort, Target, place_text
+from sampler_cli.stream.categorical import Categorical
+from sampler_cli.words import share_text
 
-ROUND_DRAWS = 8
-MOST_ROUNDS, ROUNDS_IN_TAILS, ROUNDS_IN_NECK = 30, 16, 40
-# A refit takes about as long as this many sweeps.
-FIT_SWEEPS = 30
-# Rows this few sweeps apart, and this little lingering, need no better mixture.
-GOOD_THIN, GOOD_WAIT = 2.5, 0.15
-# So many rounds in a row without this factor and this amount of gain end the attempt at one.
-PATIENCE, GAIN_FACTOR, LEAST_GAIN = 2, 1.06, 0.005
-# Where jumps are accepted less often than this, or rows are further apart, gradients may be worth their cost.
-POOR_RATE, POOR_THIN = 0.3, 8.0
-# Slowness is the worst of several noisy measures, and too high by about this over the root of the number of chains.
-SLOWNESS_NOISE = 6.0
-# With fewer independent points than this for each parameter, more components would fit the noise.
+# In operations: roughly fifteen seconds, or this many sweeps if they take longer.
+BUDGET, FEWEST_SWEEPS = 1.2e10, 500
+ROUND_DRAWS, PILOT_DRAWS, MOST_ROUNDS = 8, 32, 12
+FEWEST_CHAINS, MOST_CHAINS = 64, 1024
+MOST_TRIES, MOST_COMPONENTS = 32, 96
+# With fewer points than this for each parameter, more components would fit the noise.
 POINTS_PER_PARAMETER = 6
-# The components that splitting may lead to at first, and the most that there can be times the number of variables.
-FIRST_COMPONENTS, MOST_CENTRE_VALUES = 48, 640
-# More peaks than this are likely to be one ridge, or too many to glide in the shape of each.
+# A tail is drawn in if from so many widths to twice as many log f falls by less than so much. Next to an end that is
+# any exponential tail. Elsewhere it takes Student's t below about 12 degrees, since asinh bends a straight ridge.
+EXPONENTIAL_TAIL, POWER_TAIL = (12.0, 40.0), (1000.0, 9.0)
+# Under the umbrella, chains visit a place up to exp(this) times as often.
+UMBRELLA_DEPTH = 7.0
+# q fits well enough if no chain under the umbrella finds an excess this far above the median.
+GOOD_EXCESS = 2.0
+# A change in a log volume or a log weight that counts as none.
+SETTLED = 0.1
+# Where fewer independence proposals are accepted, gradients may be worth their cost.
+GOOD_RATE, HAMILTONIAN_RATE = 0.3, 0.8
+# More peaks than this are likely to be one ridge, so one metric serves for all.
 FEW_PEAKS = 8
-# In more than a few variables the tails are too roomy for a mixture to cover; in many, even for scouts to test.
-FEW_VARIABLES, MANY_VARIABLES = 5, 20
-# The e-folds of a neck that exploring aims at, and that the gate demands. What lies deeper is 0.05% of the mass.
-NECK_AIM, NECK_DEPTH = 8.0, 6.0
-# A component has settled on its peak when its log volume grows by less than this in a round.
-SETTLED = 0.2
-# The share of evaluations that floats may fail to settle.
-MOST_UNKNOWN = 1e-3
+# The mass from which chains may be slow to return is under two rows, and within these limits.
+STRANDED = (5e-5, 5e-4)
+# The rows in which they must: a fraction of the length of a chain in a run.
+RETURN_DRAWS = 24
+# The inner coordinates are much alike, and the gate watches so many.
+WATCHED_INNER = 16
 
 
-class WarmUp(Pilot):
-    def __init__(self, target: Target, peaks: Places, rng: Generator, watch: Watcher, rows: int) -> None:
-        self.target = target
-        self._most_components = int(np.clip(MOST_CENTRE_VALUES / target.size, 8, 256))
-        self.peaks = Mixture.of(peaks.centres, peaks.roots)
-        self.fit = self.peaks[: self._most_components]
-        self._walk = Walk(2 / math.sqrt(target.size))
-        self._scouts: Scouts | None = None
-        self._spacing = 1  # sweeps between the draws of a round
-        kernel = Kernel(target, [self._walk], proposal_from(self.fit))
-        super().__init__(kernel, scatter(target, peaks, rng), rng, watch, rows)
+class Stage(NamedTuple):
+    kernel: Kernel
+    chains: Chains
+    trace: Chains  # their latest draws
+    tally: Tally  # of those draws
+    thin: int = 1
 
-    def converge(self) -> None:
-        """Tune and test by turns, until the gate opens or the budget is spent. `verdict` says which."""
-        reject_infinite_integral(self.target, self.chains.z)
-        if len(self.fit) > 1:
-            self._settle()
-        self.kernel.moves.insert(0, Jump())
-        self._catch_up()
-        while not self._attempt():  # each one spends some of the budget
-            self._spacing = max(2 * self._spacing, self.thin // 4)
-            if not self.can_afford(self._spacing * (4 * self.draws + 3 * ROUND_DRAWS)):
-                while self.widen() and not self._passes():
-                    pass
-                break
-            self._rescue()
-            self._round()
-        reject_infinite_integral(self.target, self.chains.z)
 
-    def _attempt(self) -> bool:
-        if self._spacing > 1 or not self._is_good():
-            many = self.target.size > MANY_VARIABLES
-            self._tune(rounds=1 if many else max(2, self.target.size // 2), may_glide=many)
-            if (neck := self._has_neck()) or not many:
-                self._explore_tails(neck)
-        if not self._is_good():
-            self._tune()
-        noise = SLOWNESS_NOISE / math.sqrt(len(self.chains.log))
-        self.thin = max(1, math.ceil(self._spacing * min(self.trace.slowness, POOR_THIN) - noise))
-        if self._passes():
-            return True
-        if self.trace.rates[0] > POOR_RATE:  # the trial has shown rare places that short rounds miss
-            self._improve(2 * FIRST_COMPONENTS * self._spacing)
-            self.thin += 1
-            if self._passes():
-                return True
-        return self.widen() and self._passes()
+def warm_up(target: Target, peaks: Places, rng: Generator, rows: int) -> tuple[Stage, Verdict]:
+    """Tune and test by turns, until the gate opens or the budget is spent."""
+    limit = Limit.from_now(target.effort)
+    target, peaks = with_light_tails(target, peaks, rng)
+    stage = scattered(target, peaks, rng, rows)
+    reject_infinite_tails(target, stage.chains.u)
+    stage = settled(stage, rng)
+    per_peak = stage.kernel.fit
+    anchors = len(per_peak) if len(per_peak) > 1 else 0
+    while True:  # each pass spends some of the budget
+        stage = adapted(stage, anchors, rng, limit)
+        if stage.tally.rates[INDEPENDENCE] < GOOD_RATE and target.size > 2:
+            stage = with_hamiltonian(stage, per_peak, rng)
+        pilot, verdict = tested(stage, rng, rows, limit)
+        if not verdict.fault or not limit.allows(2 * PILOT_DRAWS * pilot.thin):
+            reject_infinite_tails(target, pilot.chains.u)
+            return pilot, verdict
+        stage = stage._replace(thin=max(stage.thin, pilot.thin // 2))
 
-    def _passes(self) -> bool:
-        self.target.evaluations = self.target.unknowns = 0
-        passed = self.trial()
-        reject_beyond_floats(self.target, self.fit, self.trace.points)
-        if self.target.unknowns > MOST_UNKNOWN * self.target.evaluations:
-            raise lost_to_rounding(self.target, self.chains.z[:, np.abs(self.chains.z).max(0).argmax()])
-        if passed:
-            self.verdict = self._judge_tails() or self.verdict
-        return not self.verdict.fault
 
-    def _has_neck(self) -> bool:
-        return has_neck(self.target, self.trace.points, self.trace.log.ravel())
+class Limit(NamedTuple):
+    effort: Effort
+    operations: float  # spent before
+    sweeps: int
+    share: float  # of the budget
 
-    def _judge_tails(self) -> Verdict | None:
-        """See that scouts have been far enough into any neck, and that those that went furthest come back."""
-        scouts = self._scouts
-        if self._has_neck() and not (scouts and scouts.reach(Lift(self.trace, neck=True)) > NECK_DEPTH):
-            return NARROW_NECK
-        if not scouts:
-            return None
-        z, shares = scouts.furthest()
-        trace = record(self.kernel, self.kernel.at(z), self.rng, RETURN_DRAWS, self.thin)[1]
-        return judge_return(trace, shares, self.trace)
+    @classmethod
+    def from_now(cls, effort: Effort, share: float = 1.0) -> "Limit":
+        return cls(effort, effort.operations, effort.sweeps, share)
 
-    def _round(self) -> Trace:
-        self.target.trust(self.chains.z, self.chains.log)
-        return self.run(ROUND_DRAWS, self._spacing, tune=True)
+    def allows(self, sweeps: int) -> bool:
+        """So many more, at the mean cost of those so far."""
+        done = self.effort.sweeps - self.sweeps
+        return (
+            done + sweeps <= self.share * FEWEST_SWEEPS
+            or (self.effort.operations - self.operations) * (1 + sweeps / max(1, done)) <= self.share * BUDGET
+        )
 
-    def _is_good(self) -> bool:
-        lingers = self.kernel.moves[-1] is self._walk and self.trace.lingering > GOOD_WAIT
-        return self._spacing * self.trace.slowness < GOOD_THIN and not lingers and not self.trace.drifting
 
-    def _adopt(self, fit: Mixture) -> None:
-        self.fit, self.kernel.mixture = fit, proposal_from(fit)
-        self.chains = self.kernel.at(self.chains.z, self.chains.log)
+def with_light_tails(target: Target, peaks: Places, rng: Generator) -> tuple[Target, Places]:
+    """In coordinates that draw in the heavy tails, as seen from the heaviest peak along each axis and each ridge."""
+    centre, root = peaks.centres[0, :, None], peaks.roots[0]
+    widths = np.linalg.norm(root, axis=1, keepdims=True)
+    reach, fall = np.where(target.space.plain, np.vstack(POWER_TAIL), np.vstack(EXPONENTIAL_TAIL))
+    ways = reach * np.stack([np.diagflat(widths), root @ (root / widths).T])
+    falls = [target.log_at(centre + way) - target.log_at(centre + 2 * way) for way in (*ways, *-ways)]
+    rows = np.flatnonzero((np.array(falls) < fall).any(0))
+    sinh = Sinh(rows, centre[rows], 2 * widths[rows])
+    offsets, roots = np.hypot(peaks.centres.T[rows] - sinh.centre, sinh.scale).T, peaks.roots.copy()
+    slopes = np.hypot(offsets, np.linalg.norm(roots[:, rows], axis=2) / 2)
+    roots[:, rows] /= slopes[..., None]
+    target = replace(target, space=replace(target.space, sinh=sinh))
+    return target, Places(sinh.back(peaks.centres.T).T, roots, peaks.log + np.log(offsets).sum(1))
 
-    def _improve(self, most_components: int = 0) -> None:
-        self._refit(most_components)
-        reject_beyond_floats(self.target, self.fit, self.trace.points)
 
-    def _refit(self, most_components: int) -> None:
-        """Refit to the latest stretch, after splitting as far as it has the points for."""
-        trace, local = self.trace, self.kernel.moves[-1]
-        points, log = trace.points, trace.log.ravel()
-        independent = len(log) * max(min(1.0, 2 / trace.slowness), trace.rates[0], 1 / ROUND_DRAWS)
-        supported = int(independent / (POINTS_PER_PARAMETER * parameters(self.target.size)))
-        most = min(most_components, supported, self._most_components)
-        self._adopt(refitted(split(self.fit, points, log, most) if most > len(self.fit) else self.fit, points, log))
-        if isinstance(local, Glide):
-            local.shapes = refitted(local.shapes, points)
-        self.spend(FIT_SWEEPS)
+def scattered(target: Target, peaks: Places, rng: Generator, rows: int) -> Stage:
+    """An equal share of the chains around each peak, drawn closer for as long as they fall off it.
 
-    def _catch_up(self) -> None:
-        """Refit once, after a change of target or of moves."""
-        self._round()
-        self._improve()
-        self._round()
+    There are enough to fit a covariance and to meet the rare places that a long run will; fewer if each point is dear.
+    """
+    kernel = Kernel(target, Mixture.of(peaks.centres, peaks.roots, target.view.inner), tries=0)
+    wanted = int(np.clip(max(128 * target.outer, 16 * len(peaks.log), rows / 100), 256, MOST_CHAINS))
+    count = max(target.affordable(4e6, min(wanted, max(FEWEST_CHAINS, 4 * target.outer)), wanted), 4 * len(peaks.log))
+    homes = np.arange(count) % len(peaks.log)
+    u, pending = kernel.fit.centres.T[:, homes], np.arange(count)
+    for scale in 0.7 ** np.arange(30):
+        tried = u[:, pending] + scale * kernel.fit.coloured(
+            homes[pending], rng.standard_normal((target.size, len(pending)))
+        )
+        sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10  # far below any normal draw
+        u[:, pending[sound]], pending = tried[:, sound], pending[~sound]
+        if not len(pending):
+            break
+    chains = kernel.at(u)
+    return Stage(kernel, chains, chains, Tally())
 
-    def _settle(self) -> None:
-        """Let chains fill out each peak before any may leave it. A peak sketched too narrow would look too light."""
-        for _ in range(MOST_ROUNDS):
-            before = self.fit
-            self._adopt(refitted(before, self.run(ROUND_DRAWS, 2, tune=True).points))
-            if np.quantile(self.fit.log_volumes - before.log_volumes, 0.9) < SETTLED * math.sqrt(self.target.size):
-                break
 
-    def _tune(self, rounds: int = MOST_ROUNDS, may_glide: bool = True) -> None:
-        """Refit the mixture and split it, for as long as that helps or the chains are still on their way."""
-        best, idle, worthwhile, trace = np.zeros(2), 0, self.fit, self.trace
-        may_glide &= self.target.size > 2
-        for _ in range(rounds):
-            self._improve(FIRST_COMPONENTS * self._spacing)
-            if self._draw_in_tails():
-                best, worthwhile = np.zeros(2), self.fit
-            elif may_glide and (self._spacing * trace.slowness > POOR_THIN or trace.rates[0] < POOR_RATE):
-                self._consider_gliding()
-                may_glide = False
-            trace = self._round()
-            merits = np.array([trace.rates[0], 1 / (self._spacing * trace.slowness + trace.lingering)])
-            gained = trace.drifting or (merits > best * GAIN_FACTOR + LEAST_GAIN).any()
-            best = np.maximum(best, merits)
-            idle, worthwhile = (0, self.fit) if gained else (idle + 1, worthwhile)
-            if idle >= PATIENCE and trace.rates[0] < POOR_RATE:
-                self._adopt(worthwhile)  # the later splits only cost time
-            if idle >= PATIENCE or self._is_good() or not self.can_afford(ROUND_DRAWS * self._spacing):
-                break
+def advanced(stage: Stage, kernel: Kernel, rng: Generator, draws: int, thin: int = 1) -> Stage:
+    """Under this kernel, from where the chains are."""
+    effort, tally = kernel.target.effort, Tally()
+    effort.watch(f"warming up {len(stage.chains.log)} chains, sweep {effort.sweeps:,}")
+    chains = stage.chains if kernel.fit is stage.kernel.fit else kernel.at(stage.chains.u)
+    kernel = replace(kernel, ceiling=chains.excess.max() + UMBRELLA_DEPTH)
+    return Stage(kernel, *kernel.record(chains, rng, draws, thin, tally), tally, stage.thin)
 
-    def _explore_tails(self, neck: bool) -> None:
-        """Tune for a while with the tails raised, so that components reach places that few draws visit.
 
-        Otherwise the neck of a funnel or the end of a curved ridge stays uncovered. Chains then get there too
-        seldom and stay too long, and a pilot of ordinary length sees neither.
-        """
-        lift, calm = Lift(self.trace, neck), 0
-        rounds = ROUNDS_IN_NECK if neck else ROUNDS_IN_TAILS if self.target.size <= FEW_VARIABLES else PATIENCE
-        for left in reversed(range(rounds)):
-            self._scouts = self._scout(lift)
-            covered = self._scouts.reach(lift) > NECK_AIM if neck else self.trace.lingering < GOOD_WAIT
-            calm = calm + 1 if covered and (neck or not self.trace.drifting) else 0
-            if calm >= PATIENCE or not left or not self.can_afford(FIT_SWEEPS, leeway=0.7):
-                break
-            self._refit(0 if calm else 2 * FIRST_COMPONENTS * self._spacing)  # scouts may go beyond floats
-        assert self._scouts
-        self.chains = self.kernel.at(self._scouts.resampled(self.rng, len(self.chains.log)))
-        self._catch_up()
+def settled(stage: Stage, rng: Generator) -> Stage:
+    """Chains fill out each peak before any may leave it. A peak sketched too narrow would look too light."""
+    fit = stage.kernel.fit
+    for _ in range(2 * MOST_ROUNDS if len(fit) > 1 else 0):
+        stage = advanced(stage, replace(stage.kernel, fit=fit), rng, ROUND_DRAWS)
+        fit = refitted(fit, stage.trace.pooled().u)
+        if np.quantile(fit.log_volumes - stage.kernel.fit.log_volumes, 0.9) < 3 * SETTLED * math.sqrt(fit.size):
+            break
+    if len(fit) > 1:  # each is a rough sketch from a few chains, so it gets heavier tails
+        fit = replace(fit, freedoms=fit.freedoms / 3)
+    kernel = replace(stage.kernel, fit=fit, tries=1)
+    return stage._replace(kernel=kernel, chains=kernel.at(stage.chains.u))
 
-    def _scout(self, lift: Lift) -> Scouts:
-        self.target.lift = lift
-        self.chains = self.kernel.at(self.chains.z)
-        self._round()
-        self.target.lift = None
-        return Scouts(self.trace, self.target.log_at(self.trace.points))
 
-    def _draw_in_tails(self) -> bool:
-        """Whether any variable has newly shown heavy tails, and has had its coordinate changed for that."""
-        space = self.target.space
-        if not (warp := warp_for_heavy_tails(self.trace, self.peaks[:FEW_PEAKS])):
-            return False
-        if self._scouts:
-            self._scouts.z[warp.rows] = warp.back(self._scouts.z[warp.rows])
-        self.target.space = replace(space, warps=(warp, *space.warps))
-        z = self.chains.z.copy()
-        z[warp.rows] = warp.back(z[warp.rows])
-        self.chains = self.chains._replace(z=z, log=self.chains.log + warp.forward(z[warp.rows])[1].sum(0))
-        self.peaks, self.kernel.moves[2:] = carried_back(warp, self.peaks), []
-        self._adopt(carried_back(warp, self.fit))
-        self._round()
-        return True
+def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit) -> Stage:
+    """Refit q and add to it, under an umbrella. Rare places where q falls short would trap chains in a long run.
 
-    def _consider_gliding(self) -> None:
-        """Add a glide, in one shape or in each peak's, if it covers more ground for its cost than the walk does."""
-        counts = {1, len(self.peaks)} if len(self.peaks) <= FEW_PEAKS else {1}
-        step = 0.8 / self.target.size**0.25
-        glides = [Glide(step, refitted(self.peaks[:count], self.trace.points)) for count in sorted(counts)]
-        fastest = max([self._walk, *glides], key=self._speed)
-        self.kernel.moves[2:] = [] if fastest is self._walk else [fastest]  # the walk stays: it alone fits into a neck
+    The first `anchors` components stay on their peaks, even if the chains leave those for a while.
+    """
+    kernel, calm, before, pool = stage.kernel, 0, math.inf, stage.chains.u[:, :0]
+    for _ in range(MOST_ROUNDS):
+        stage = advanced(stage, kernel, rng, ROUND_DRAWS, math.ceil(stage.thin / 4))
+        reject_beyond_floats(kernel.target, stage.chains.u[:, :FEWEST_CHAINS], most=0.25)
+        draws, rate = stage.trace.pooled(), stage.tally.rates[INDEPENDENCE]
+        weights = np.exp(-kernel.umbrella(draws.excess))
+        umbrella = _umbrella(draws.excess, weights)
+        # The mean wait of a chain for an independence proposal, up to a constant. It steers fitting.
+        wait = umbrella.start + math.log(np.average(np.exp(umbrella(draws.excess)), weights=weights)) / umbrella.rate
+        calm = calm + 1 if abs(wait - before) * umbrella.rate < SETTLED and kernel.umbrella.depth else 0
+        fits = draws.excess.max() < umbrella.start + GOOD_EXCESS and rate > 0.5
+        if (fits and kernel.umbrella.depth) or calm >= 2 or not limit.allows(4 * PILOT_DRAWS * stage.thin):
+            break
+        before = wait
+        # Earlier draws fade slowly, or a rare place would lose its component as soon as it no longer held chains.
+        pool = np.hstack([draws.u, pool[:, rng.random(pool.shape[1]) < 0.5]]) if kernel.umbrella.depth else pool
+        if not fits:
+            kernel = replace(
+                kernel, fit=_improved(kernel, anchors, draws, pool if pool.size else draws.u, umbrella, rng)
+            )
+            proposal = kernel.proposal
+            umbrella = _umbrella(draws.log - log_sum_exp(proposal.log_terms(proposal.distances(draws.u))), weights)
+        kernel = replace(kernel, umbrella=umbrella, tries=min(4, _tries(rate, kernel.target.size)))
+        if kernel.hamiltonian:
+            step = _retuned(kernel.hamiltonian.step, stage.tally)
+            kernel = replace(kernel, hamiltonian=Hamiltonian(step, refitted(kernel.hamiltonian.metric, draws.u)))
+    return stage
 
-    def _speed(self, move: LocalMove) -> float:
-        alone = replace(self.kernel, moves=[Jump(), move])
-        for _ in range(2 * ROUND_DRAWS):
-            before = self.chains.z
-            self.chains, rate = self.kernel.step(move, self.chains, self.rng)
-            move.tune(rate)
-        travel = transform(self.fit.inverse_roots, self.fit.log_at(before)[1].argmax(0), self.chains.z - before)
-        ground = np.minimum(travel**2, 4.0).mean() * (1 if move is self._walk else 2)  # a glide also renews log f
-        return float(ground) / alone.cost(before.shape[1])
 
-    def _rescue(self) -> None:
-        """Give stuck chains components of their own: they may have found a peak that the search did not."""
-        room, stuck = self._most_components - len(self.fit), self.verdict.stuck[: 2 * FEW_PEAKS]
-        if room > 0 and len(stuck):
-            found = peaks_above(self.target, self.chains.z[:, stuck])
-            added = Mixture.of(found.centres, found.roots)[:room]
-            self.peaks += added
-            self._adopt(self.fit + added.weighted(self.fit.weights.mean() / 10))
+def _umbrella(excess: Array, weights: Array) -> Umbrella:
+    """It makes up for the whole excess if that varies little, and else raises its upper tail by a part."""
+    median, high = np.quantile(excess, [0.5, 0.95], weights=weights, method="inverted_cdf")
+    return Umbrella(median, 1 / max(1.0, (high - median) / math.log(5)), UMBRELLA_DEPTH)
+
+
+def _improved(kernel: Kernel, anchors: int, draws: Chains, pool: Array, umbrella: Umbrella, rng: Generator) -> Mixture:
+    """New components start where q falls short, as far as there are the draws to fit them."""
+    fit, count = kernel.fit, pool.shape[1]
+    if len(fit) == anchors:
+        fit = grown(fit, fit.centres[:FEW_PEAKS].T)
+    room = min(MOST_COMPONENTS, count // (POINTS_PER_PARAMETER * fit.parameters)) - (len(fit) - anchors)
+    shortfall = umbrella(draws.excess) ** 2
+    if room > 0 and kernel.umbrella.depth and shortfall.any():
+        seeds = np.unique(Categorical(shortfall)(rng.random(min(room, 1 + len(fit) // 2, 8))))
+        fit = grown(fit, draws.u[:, seeds])
+    kernel.target.effort.operations += 8 * count * fit.cost
+    return refitted(fit, pool, anchors)
+
+
+def _tries(rate: float, size: int) -> int:
+    """Enough for most chains to accept one. Where hardly any would, local moves do more for the cost."""
+    enough = math.log(1.5 * AIMED_MEMORY) / math.log1p(-min(max(rate, 1e-9), 0.99))
+    return max(1, math.ceil(min(enough, 50 * rate * size, MOST_TRIES)))
+
+
+def _retuned(step: float, tally: Tally) -> float:
+    return float(np.clip(step * math.exp(tally.rates.get(HAMILTONIAN, HAMILTONIAN_RATE) - HAMILTONIAN_RATE), 1e-3, 2))
+
+
+def with_hamiltonian(stage: Stage, per_peak: Mixture, rng: Generator) -> Stage:
+    """With a Hamiltonian step, if it covers more ground for its cost than slice steps do."""
+    kernel, chains = stage.kernel, stage.chains
+    effort, bars = kernel.target.effort, np.full(len(chains.log), -np.inf)
+    metric = refitted(per_peak if len(per_peak) <= FEW_PEAKS else per_peak[:1], stage.trace.pooled().u)
+    step = kernel.hamiltonian.step if kernel.hamiltonian else 1 / kernel.target.size**0.25
+
+    def speed(before: Chains, after: Chains, spent: float) -> float:
+        homes, each = metric.log_shares(before.u).argmax(0), np.arange(len(bars))
+        travel = (metric.whiten(after.u) - metric.whiten(before.u))[homes, :, each]
+        return float(np.minimum(travel**2, 4.0).mean() / (effort.operations - spent))
+
+    spent = effort.operations
+    slice_speed = speed(chains, kernel.slice_step(chains, bars, rng), spent)
+    for _ in range(ROUND_DRAWS):
+        before, spent, tally = chains, effort.operations, Tally()
+        chains = kernel.hamiltonian_step(Hamiltonian(step, metric), chains, bars, rng, tally)
+        step = _retuned(step, tally)
+    # A trajectory also renews log f, which slice steps change only a little at a time.
+    move = Hamiltonian(step, metric) if 2 * speed(before, chains, spent) > slice_speed else None
+    return stage._replace(kernel=replace(kernel, hamiltonian=move), chains=chains)
+
+
+def tested(stage: Stage, rng: Generator, rows: int, limit: Limit) -> tuple[Stage, Verdict]:
+    """Take the umbrella away and put the kernel to the gate, with more work for each row until it passes."""
+    kernel = replace(stage.kernel, umbrella=Umbrella(), tries=1)
+    rate = advanced(stage, replace(kernel, hamiltonian=None), rng, 4).tally.rates[INDEPENDENCE]
+    tries, thin = _tries(rate, kernel.target.size), stage.thin
+    for _ in range(3):
+        kernel = replace(kernel, tries=tries)
+        pilot, verdict = _returned(stage._replace(thin=thin), kernel, rng, float(np.clip(2 / max(1, rows), *STRANDED)))
+        if not verdict.fault:
+            pilot = advanced(pilot, kernel, rng, PILOT_DRAWS, thin)
+            reject_beyond_floats(kernel.target, pilot.trace.pooled().u)
+            verdict = judge(watched(kernel.target, pilot.trace))
+        if rate > GOOD_RATE and tries < MOST_TRIES // 4:
+            tries = math.ceil(tries * verdict.growth)
+        else:
+            thin = math.ceil(thin * verdict.growth)
+        if not verdict.fault or not limit.allows(PILOT_DRAWS * thin):
+            break
+    return pilot, verdict
+
+
+def _returned(stage: Stage, kernel: Kernel, rng: Generator, tolerance: float) -> tuple[Stage, Verdict]:
+    """See that the chains come back from where the umbrella led them. A place slow to leave is as slow to enter.
+
+    Those that do not are dropped, if the mass that they stand for is negligible.
+    """
+    weights = np.exp(-stage.kernel.umbrella(stage.chains.excess))
+    back = advanced(stage, kernel, rng, ROUND_DRAWS, stage.thin)
+    edge = np.quantile(stage.chains.excess, 1 - OUTSKIRTS, weights=weights, method="inverted_cdf")
+    stranded = (back.trace.excess > edge).all(1)
+    late = np.flatnonzero(stranded)
+    chains = back.chains.take(late)
+    for _ in range(RETURN_DRAWS * stage.thin):
+        if weights[late].sum() <= tolerance * weights.sum():
+            break
+        chains = kernel.sweep(chains, rng, Tally())
+        late, chains = late[chains.excess > edge], chains.take(chains.excess > edge)
+    if (mass := weights[late].sum() / weights.sum()) > tolerance:
+        place = place_text(kernel.target.view.outer, kernel.target.place(chains.u)[0][:, 0])
+        return back, Verdict(
+            f"chains get stuck in a narrow part that holds about {share_text(mass)} of the mass, as at {place}", 2.0
+        )
+    others = rng.choice(np.flatnonzero(~stranded), np.count_nonzero(stranded))
+    return back._replace(chains=back.chains.updated(stranded, back.chains.take(others))), Verdict()
+
+
+def watched(target: Target, trace: Chains) -> dict[str, Array]:
+    x = target.place(trace.pooled().u)[0][: target.outer + WATCHED_INNER].reshape(-1, *trace.log.shape)
+    names = [
+        *(variable.name for variable in target.view.outer),
+        *(f"group effect {i + 1}" for i in range(WATCHED_INNER)),
+    ]
+    return dict(zip(names, x, strict=False)) | {LOG_DENSITY: trace.log}

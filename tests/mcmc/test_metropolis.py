@@ -12,9 +12,12 @@ import pytest
 from scipy import stats
 
 from sampler_cli import BadInput, Declined, Metropolis
-from sampler_cli.mcmc import pilot, target
+from sampler_cli.mcmc import run as runs
+from sampler_cli.mcmc import target, warmup
 
 NORMAL = {"log_density": "-(x**2+(y-5)**2/4)/2", "vars": ["x", "y"]}
+# Neither normal nor few enough for boxes, so it takes chains. y is Student's t with 9 degrees.
+CHAINED = {"density": "(1+(x**2+y**2+v**2+w**2)/9)**-6.5", "vars": "x,y,v,w"}
 TEXTBOOK = {"density": "t**-3.5*exp(-1/(2*t))", "domain": "0:3", "proposal": "uniform(0,3)"}
 TWO_PEAKS = {"density": "exp(-x**2/2)+3*exp(-(x-50)**2/2)"}
 LEVEL = 1e-4
@@ -22,7 +25,7 @@ LEVEL = 1e-4
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    monkeypatch.setattr(pilot, "BUDGET", 2e8)
+    monkeypatch.setattr(warmup, "BUDGET", 2e8)
 
 
 def command(*args, cwd):
@@ -39,12 +42,12 @@ def test_shapes(n):
 
 
 def test_the_same_seed_gives_the_same_rows(monkeypatch):
-    monkeypatch.setattr(target, "WORTH_THREADS", 3000)
-    sampler = Metropolis(**NORMAL)
+    monkeypatch.setattr(target, "PIECE", 5e4)
+    sampler = Metropolis(**CHAINED)
     rows = sampler.sample(2000, seed=1, jobs=1)
     assert np.array_equal(rows, np.concatenate(list(sampler.blocks(2000, seed=1, jobs=2))))
     assert np.array_equal(rows, pickle.loads(pickle.dumps(sampler)).sample(2000, seed=1))
-    assert np.array_equal(rows, Metropolis(**NORMAL, with_chain=True).sample(2000, seed=1)[:, 2:])
+    assert np.array_equal(rows, Metropolis(**CHAINED, with_chain=True).sample(2000, seed=1)[:, 2:])
     assert not np.isin(rows, sampler.sample(2000, seed=2)).any()
 
 
@@ -87,6 +90,40 @@ def test_fixed_choices_leave_the_rest_automatic(choices):
     assert stats.kstest(rows[:, 1], stats.norm(5, 2).cdf).pvalue > LEVEL
 
 
+@pytest.mark.parametrize("choices", [{"start": "30,-30,2,0"}, {"step": 0.5, "chains": 60}, {"chains": 2500}], ids=str)
+def test_fixed_choices_beside_automatic_chains(choices):
+    rows = Metropolis(**CHAINED, **choices).sample(2500, seed=1)
+    assert stats.kstest(rows[:, 1], stats.t(9).cdf).pvalue > LEVEL
+
+
+def test_rows_that_break_the_promise_are_drawn_again_or_refused(monkeypatch):
+    """The pilot is made to pass a walk at a spacing that is far too short."""
+    monkeypatch.setattr("sampler_cli.mcmc.plan.judge", lambda watched: warmup.Verdict())
+    run = Metropolis(**NORMAL, proposal="normal").run(5000, seed=1)
+    assert run.thin == 1 and sum(map(len, run)) == 5000 and run.thin > 2
+    assert min(min(each.ess_bulk, each.ess_tail) for each in run.diagnostics.variables.values()) >= 2500
+    monkeypatch.setattr(runs, "ATTEMPTS", 1)
+    with pytest.raises(Declined, match="in the rows drawn"):
+        next(Metropolis(**NORMAL, proposal="normal").blocks(5000, seed=1))
+
+
+def test_integers_come_as_integers():
+    rows = Metropolis("1/k!", domain="0:", discrete=True).sample(4000, seed=1)
+    assert rows.dtype == np.int64 and np.mean(rows == 0) == pytest.approx(np.exp(-1), abs=0.03)
+
+
+def test_modes_are_printed_to_the_digits_that_are_known():
+    run = Metropolis("dnorm(x,-20.01234,2)*dnorm(y,1.2345678,0.002)+3*dnorm(x,20.01234,2)*dnorm(y,2,0.002)", vars="x,y")
+    lines = dict(run.run(0, seed=1).summary())
+    assert lines["modes"].startswith("2 found: x = 20, y = 2 (7") and "x = -20, y = 1.235 (2" in lines["modes"]
+    assert float(lines["log C"].split()[0]) == pytest.approx(np.log(4), abs=0.03)
+
+
+def test_a_mode_where_the_formula_is_0_over_0():
+    modes = Metropolis("sin(x)^2/x^2", domain="-10:10").run(0, seed=1).diagnostics.modes
+    assert modes[0].place == pytest.approx([0], abs=1e-4) and modes[0].weight == pytest.approx(0.934, abs=0.001)
+
+
 def test_a_start_in_one_peak_still_gives_both():
     assert np.mean(Metropolis(**TWO_PEAKS, start=0).sample(4000, seed=1) > 25) == pytest.approx(0.75, abs=0.03)
 
@@ -121,7 +158,6 @@ def test_a_burn_in_too_short_for_the_start_is_declined():
         (NORMAL | {"thin": 1.5}, "--thin"),
         ({"density": "x**2+y**2<1", "vars": "x,y", "start": "1,1"}, "zero.* at the start"),
         ({"density": "exp(-chain**2)", "with_chain": True}, "'chain'"),
-        ({"density": "1/k!", "domain": "0:", "discrete": True}, "rou --discrete"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

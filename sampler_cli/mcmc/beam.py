@@ -1,0 +1,79 @@
+"""A beam search over boxes, to find mass that no slope leads to: a needle, a far support, a second island.
+
+An upper bound on a box cannot overlook what lies inside, however the formula is spelt. So boxes are halved for as long
+as their bounds leave room for much more than is seen at their centres. A negative stretch is found the same way.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from sampler_cli.arrays import Array
+from sampler_cli.mcmc.target import Joint
+from sampler_cli.model import Density, Flag
+
+FURTHEST = 1e30
+# Halvings of each variable: enough to reach nine digits, though most searches end long before.
+HALVINGS = 40
+# The operations that the boxes of one such round of halvings may cost, and the widths that are worth it.
+WORK, NARROWEST, WIDEST = 2e7, 48, 2048
+# A box hides nothing much if its upper bound is this close to the value at its centre,
+RESOLVED = 1.0
+# or if it can hold at most exp(-this) of what another is proven to hold.
+NEGLIGIBLE = 12.0
+
+
+def beam_width(density: Density) -> int:
+    """Zero if the density costs too much to be searched."""
+    size = len(density.names)
+    width = int(min(WORK / (size * (Joint(density).bounds_cost + 40 * size)), WIDEST, 128 * size**2))
+    return width if width >= NARROWEST else 0
+
+
+def promising_points(density: Density, rng: Generator) -> Array:
+    """Points of the support: of the boxes of each round, those that were kept or resolved."""
+    size, width = len(density.names), beam_width(density)
+    integers = np.array([variable.discrete for variable in Joint(density).outer])[:, None]
+    ends = np.array(density.domain).T[..., None]
+    reach = FURTHEST * np.maximum(1.0, np.abs(np.clip(0.0, *ends)))
+    lo, hi = np.clip(ends, -reach, reach)
+    lo, hi = np.where(integers, np.ceil(lo), lo), np.where(integers, np.floor(hi), hi)
+    seen, proven = [np.empty((size, 0))], -np.inf
+    for _ in range(HALVINGS * size if width else 0):
+        a, b = np.arcsinh(lo), np.arcsinh(hi)
+        fractions = rng.uniform(0.45, 0.55, (size, 1))  # off centre, since peaks and poles like to sit there
+        centres = np.where(b - a < 1, lo + (hi - lo) * fractions, np.sinh(a + (b - a) * fractions))
+        centres = np.where(integers, np.floor(centres), centres).clip(lo, hi)
+        log = np.nan_to_num(density.log_at(*centres), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+        low, high, flags = density.over_boxes(lo, hi)
+        log_volume = np.log(hi - lo + integers).sum(0)
+        proven = np.fmax.reduce(low + log_volume, initial=proven)
+        matters = high + log_volume > proven - NEGLIGIBLE
+        excess = np.where(flags & Flag.MAYBE_FAULTY, np.inf, np.where(matters, high - log, 0.0))
+        spans = np.where(centres < hi, b - a, -1.0)
+        resolved = np.flatnonzero(matters & ~(excess > RESOLVED))
+        open_ = np.flatnonzero((excess > RESOLVED) & (spans.max(0) > 0))
+        merits = (high, high + log_volume, excess, log + log_volume)
+        kept = _best(open_, merits, log_volume + rng.gumbel(size=len(log)), width)
+        shown = np.r_[kept, resolved]
+        shown = rng.permutation(shown[log[shown] > -np.inf])
+        seen.append(centres[:, np.r_[shown[:NARROWEST], shown[np.argsort(-log[shown], kind="stable")[:NARROWEST]]]])
+        if not len(kept):
+            break
+        across, each = spans[:, kept].argmax(0), np.arange(len(kept))
+        lo, hi = np.tile(lo[:, kept], 2), np.tile(hi[:, kept], 2)
+        hi[across, each] = centres[across, kept]
+        lo[across, each + len(kept)] = centres[across, kept] + integers[across, 0]
+    return np.hstack(seen)
+
+
+def _best(boxes: Array, merits: tuple[Array, ...], ties: Array, width: int) -> Array:
+    """An equal share by each merit, among those not yet taken."""
+    if len(boxes) <= width:
+        return boxes
+    left = boxes[np.argsort(-ties[boxes], kind="stable")]
+    kept = []
+    for merit in merits:
+        order = np.argsort(-merit[left], kind="stable")
+        kept.append(left[order[: width // len(merits)]])
+        left = left[np.sort(order[width // len(merits) :])]
+    return np.concatenate(kept)
