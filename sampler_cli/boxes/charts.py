@@ -32,6 +32,8 @@ MOST_SUMS = 12
 MOST_BEND = 2.0
 # How far log f may rise along y, at a fixed u.
 GENTLE = 3.0
+# So close to u = 0, a pole is high but finite.
+BESIDE_ZERO = 1e-200
 INTERVAL_STEPS, MOST_POINT_STEPS = 2, 70
 # A row keeps this many roundings of u away from u = 0, so that it lies on the side where it was drawn.
 CLEARANCE = 4 * EPS
@@ -108,17 +110,22 @@ class Chart:
         suits = (u.lo <= 0) & (u.hi >= 0) & (most <= MOST_BEND * least) & (share > 1 / (2 * MOST_BEND * len(lo)))
         fall = np.full(len(share), -np.inf)
         if suits.any():
-            middle, y = centre[:, suits], Interval(y.lo[suits], y.hi[suits])
             reach = np.maximum(u.hi, -u.lo)[suits] / 2
-            at_middle = Interval(*[y.lo / 2 + y.hi / 2] * 2)
-            on = self._lifted_over(middle, middle, y, Interval(-reach, reach)).high
-            off, off_at_middle = (
-                np.maximum(*(self._lifted_over(middle, middle, ys, Interval(end, end)).high for end in (-reach, reach)))
-                for ys in (y, at_middle)
-            )
-            # Along y itself the density must be gentle, since the chart slants whatever lies that way.
-            fall[suits] = np.where((off <= off_at_middle + GENTLE) & (off < np.inf) & (on > -np.inf), on - off, -np.inf)
+            fall[suits] = self._fall(centre[:, suits], Interval(y.lo[suits], y.hi[suits]), reach)
         return fall, share, u
+
+    def _fall(self, centre: Array, y: Interval, reach: Array) -> Array:
+        """From u = 0 to |u| = reach. Along y itself the density must be gentle, as the chart slants what lies that way."""
+
+        def highest(y: Interval, least: Array) -> Array:
+            sides = Interval(least, reach), Interval(-reach, -least)
+            return np.asarray(np.maximum(*(self._lifted_over(centre, centre, y, side).high for side in sides)))
+
+        beside = np.minimum(reach, BESIDE_ZERO)
+        near, near_middle = highest(y, beside), highest(Interval(*[y.lo / 2 + y.hi / 2] * 2), beside)
+        on = highest(y, np.zeros(len(reach)))
+        is_gentle = (near <= near_middle + GENTLE) & (near < np.inf) & (on > -np.inf)
+        return np.where(is_gentle, on - highest(y, reach), -np.inf)
 
     def variable_over(self, lo: Array, hi: Array, branch: Array) -> tuple[Interval, Interval]:
         """Bounds on y and du/dy over boxes of this chart, by the interval Newton method. Those on y may be empty."""

@@ -20,9 +20,10 @@ from sampler_cli.survey.survey import Estimate
 
 # Boxes seldom close in more variables than this.
 MOST_VARIABLES = 8
-# Boxes to aim for, by the number of variables. A costly formula gets fewer, within the work allowed.
-BOXES = {1: 4_000, 2: 12_000, 3: 50_000}
-MOST_BOXES, FEWEST_BOXES, MOST_WORK = 100_000, 3_000, 6e7
+# By the number of variables, up to four: boxes that may be made to close the bounds, and boxes to aim for after that.
+BUDGETS = {1: (8_000, 4_000), 2: (24_000, 24_000), 3: (100_000, 50_000), 4: (200_000, 100_000)}
+# A costly formula gets fewer, within the work allowed.
+MOST_WORK, FEWEST_BOXES = 6e7, 3_000
 # A thorough attempt may make this many times the boxes that the work allows, to close those near the bulk.
 OVERDRAFT = 12
 # Below the first share of accepted draws, more is tried; below the second, sampling would slow to a crawl.
@@ -80,11 +81,11 @@ def cover(model: Model) -> Cover:
 
 
 def _attempt(atlas: Atlas, is_thorough: bool) -> Cover:
-    usual = BOXES.get(len(atlas.density.names), MOST_BOXES)
+    closing, usual = BUDGETS[min(len(atlas.density.names), max(BUDGETS))]
     affordable = max(FEWEST_BOXES, int(MOST_WORK / atlas.density.cost_of_box))
     aim = min(usual, affordable)
-    overdraft = min(2 * usual, OVERDRAFT * affordable) if is_thorough else 0
-    boxes = refine.close(atlas, atlas.first_boxes(), min(2 * usual, affordable), overdraft)
+    overdraft = min(closing, OVERDRAFT * affordable) if is_thorough else 0
+    boxes = refine.close(atlas, atlas.first_boxes(), min(closing, affordable), overdraft)
     divergence.refuse_divergence(atlas, boxes)
     refine.follow_doubts(atlas, boxes, aim // 2)
     refusals.refuse_nothing(boxes)

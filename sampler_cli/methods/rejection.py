@@ -55,14 +55,23 @@ class Rejection(ABC):
             needed = int(places.searchsorted(len(out)))
             if needed:
                 x, _, accepted = self.test(uniforms[1:, :needed])
-                taken = places[:needed][accepted].astype(np.intp) + np.arange(np.count_nonzero(accepted))
+                kept = np.flatnonzero(accepted)
+                taken = places.take(kept).astype(np.intp) + np.arange(len(kept))
                 inside = int(taken.searchsorted(len(out)))
-                out[taken[:inside]] = x.take(np.flatnonzero(accepted)[:inside], axis=0)
+                _put(out, taken[:inside], x.take(kept[:inside], axis=0))
                 filled, refusals = int(places[needed - 1]) + len(taken), 0 if len(taken) else refusals + needed
             if needed < len(places):
                 return
             if refusals > MOST_REFUSALS:
                 raise Declined("no candidate falls under the density.\nTry a narrower --domain.")
+
+
+def _put(out: Array, places: Array, values: Array) -> None:
+    """NumPy places rows several times as fast if each is one item."""
+    if out.ndim > 1:
+        row = np.dtype((np.void, out.itemsize * out.shape[1]))
+        out, values = out.view(row)[:, 0], np.ascontiguousarray(values).view(row)[:, 0]
+    out[places] = values
 
 
 def share_out(areas: Array, size: int) -> tuple[Array, float]:

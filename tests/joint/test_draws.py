@@ -68,7 +68,7 @@ CASES = {
     "pole along a slanted edge": (
         "x^-0.8*y^-0.5*(1-x-y)^-0.7*(x+y<1)",
         "x,y",
-        SQUARE,
+        ["x=0:", "y=0:"],
         lambda x, y: [(x, stats.beta(0.2, 0.8).cdf), (y, stats.beta(0.5, 0.5).cdf)],
     ),
     "pole along a curve": (
