@@ -115,7 +115,7 @@ class Chart:
         return fall, share, u
 
     def _fall(self, centre: Array, y: Interval, reach: Array) -> Array:
-        """From u = 0 to |u| = reach. Along y itself the density must be gentle, as the chart slants what lies that way."""
+        """From u = 0 to |u| = reach. Along y the density must be gentle, as the chart slants what lies that way."""
 
         def highest(y: Interval, least: Array) -> Array:
             sides = Interval(least, reach), Interval(-reach, -least)
