@@ -38,6 +38,8 @@ class Formula(NamedTuple):
     def text(self) -> str:
         """All statements as they were understood. It reads back to the same meaning."""
         text = self._text(explicit=False)
+        if "".join(text.split()) == "".join(self.source.replace("^", "**").split()):
+            return text
         try:
             parse(text, self.declared, {node.text for node in self.walk() if node.kind == "index"})
         except BadInput:  # as x**3/2 would be, for x³/2
@@ -80,8 +82,9 @@ def _check_depth(source: str, tree: Syntax) -> None:
     level = [tree]
     for _ in range(2 * DEEPEST_NESTING):
         level = [arg for node in level for arg in node.args]
-    if level:
-        raise error_at(source, level[0].start, level[0].end, TOO_DEEP)
+        if not level:
+            return
+    raise error_at(source, level[0].start, level[0].end, TOO_DEEP)
 
 
 def _check_labels(source: str, tree: Syntax) -> None:

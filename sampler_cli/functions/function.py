@@ -1,6 +1,7 @@
 """One row of the table of functions: how it is called, and what it means."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -18,6 +19,17 @@ def later(name: str) -> Callable[..., Any]:
     """A function of this package, such as "tails.gamma_cdf". Its file loads at the first call, to spare start-up."""
     module, _, function = name.partition(".")
     return lambda *args: getattr(import_module(f"{__package__}.{module}"), function)(*args)
+
+
+@cache
+def _items(signature: str) -> list[str]:
+    return signature[:-1].partition("(")[2].split(", ")
+
+
+@cache
+def _listed(signature: str) -> dict[str, float | None]:
+    pairs = (item.partition("=") for item in _items(signature) if item != "*")
+    return {name: float(default) if default else None for name, _, default in pairs}
 
 
 class Function(NamedTuple):
@@ -56,13 +68,12 @@ class Function(NamedTuple):
 
     @property
     def _items(self) -> list[str]:
-        return self.signature[:-1].partition("(")[2].split(", ")
+        return _items(self.signature)
 
     @property
     def listed(self) -> dict[str, float | None]:
         """Each parameter of the signature, with its default if it has one."""
-        pairs = (item.partition("=") for item in self._items if item != "*")
-        return {name: float(default) if default else None for name, _, default in pairs}
+        return _listed(self.signature)
 
     @property
     def parameters(self) -> dict[str, float | None]:

@@ -172,7 +172,7 @@ class Density:
 
     def _centred(self, kept: Kept, lows: Columns, highs: Columns, centres: Columns) -> list[Interval]:
         ends = zip(*map(self._by_variable, (lows, highs, centres)), strict=True)
-        boxes = [Interval(np.stack([lo, centre]), np.stack([hi, centre])) for lo, hi, centre in ends]
+        boxes = [Interval(np.array([lo, centre]), np.array([hi, centre])) for lo, hi, centre in ends]
         return self._centred_bounds(*boxes, kept=kept)
 
     def over_cells(self, lo: Array, hi: Array, point: Array) -> LogBounds:

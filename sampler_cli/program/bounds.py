@@ -130,4 +130,4 @@ def _change(slope: Interval, reach: Interval, variable: Node) -> Interval:
 def _tightened(value: Interval, changes: list[Interval]) -> Interval:
     at_centre = Interval(value.lo[1], value.hi[1])
     lo, hi = interval.intersect(Interval(value.lo[0], value.hi[0]), interval.add(at_centre, *changes))
-    return Interval(np.stack([lo, at_centre.lo]), np.stack([hi, at_centre.hi]))
+    return Interval(np.array([lo, at_centre.lo]), np.array([hi, at_centre.hi]))

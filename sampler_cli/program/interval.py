@@ -85,7 +85,7 @@ def _with_sign(lo: Array, hi: Array, a: Interval, b: Interval) -> Interval:
     Else a further factor that overflows would make it unbounded on the wrong side.
     """
     found = outward(lo, hi)
-    if np.all(lo) and np.all(hi):
+    if np.count_nonzero(lo) + np.count_nonzero(hi) == 2 * np.size(lo):
         return found
     may_be_negative = ((a.lo < 0) & (b.hi > 0)) | ((a.hi > 0) & (b.lo < 0))
     may_be_positive = ((a.hi > 0) & (b.hi > 0)) | ((a.lo < 0) & (b.lo < 0))

@@ -42,18 +42,21 @@ class Program:
         """
         shape = arrays[0].shape[:-1] if self.inputs[0].axis else arrays[0].shape
         count = math.prod(shape[leading:])
-        inputs, roots = ([node for node in nodes for _ in range(each)] for nodes in (self.inputs, self.roots))
-
-        def flat_shape(node: Node) -> tuple[int, ...]:
-            return (*shape[:leading], count, node.width) if self.axes else (*shape[:leading], count)
-
-        flat = [array.reshape(flat_shape(node)) for array, node in zip(arrays, inputs, strict=True)]
-        results = [np.empty((*shape, root.width) if root.axis else shape) for root in roots]
+        flat_shape = (*shape[:leading], count)
+        if self.axes:
+            flat = [array.reshape(*flat_shape, self.inputs[i // each].width) for i, array in enumerate(arrays)]
+            results = [np.empty((*flat_shape, root.width)) for root in self.roots for _ in range(each)]
+        else:
+            flat = [array.reshape(flat_shape) for array in arrays]
+            results = [np.empty(flat_shape) for _ in range(each * len(self.roots))]
         for start in range(0, count, points):
             part = (*[slice(None)] * leading, slice(start, start + points))
-            for result, root, values in zip(results, roots, read([array[part] for array in flat]), strict=True):
-                result.reshape(flat_shape(root))[part] = values
-        return results
+            for result, values in zip(results, read([array[part] for array in flat]), strict=True):
+                result[part] = values
+        return [
+            result.reshape((*shape, result.shape[-1]) if self.roots[i // each].axis else shape)
+            for i, result in enumerate(results)
+        ]
 
     def __str__(self) -> str:
         labels = {node: f"t{i}" for i, node in enumerate(self.steps)}

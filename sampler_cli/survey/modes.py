@@ -14,7 +14,7 @@ LEAST_RISE = 1e-9
 LEAST_MASS, MOST_MODES = 1e-9, 1000
 # With this much noise in a cell, as at a 0/0 point, values and slopes are no guide.
 BLURRED = 1e-4
-BISECTIONS = 70
+BISECTIONS, FEW_MODES = 72, 30
 # No smooth peak has this share of its mass within rounding of its top.
 BROAD_TOP = 0.1
 # So few integers are compared one by one.
@@ -109,10 +109,15 @@ def _peaks(density: Density, x: Array, turns: Array, low: Array, high: Array) ->
 
 def _bisect(density: Density, lo: Array, hi: Array, best: Array, level: Array) -> tuple[Array, Array]:
     """Follow the slope, except past a jump, where the value shows the way back to the best point seen."""
-    for _ in range(BISECTIONS):
-        middle = lo / 2 + hi / 2
-        way = np.where(density.log_at(middle) >= level, density.gradient_at(middle)[0], best - middle)
-        lo, hi = np.where(way < 0, lo, middle), np.where(way > 0, hi, middle)
+    halvings = 4 if len(lo) <= FEW_MODES else 1  # at once: a call costs the same for a few points as for one
+    shares, each = np.linspace(0, 1, 2**halvings + 1)[:, None], np.arange(len(lo))
+    for _ in range(0, BISECTIONS, halvings):
+        x = np.clip(lo * (1 - shares) + hi * shares, lo, hi)
+        way = np.where(density.log_at(x[1:-1]) >= level, density.gradient_at(x[1:-1])[0], best - x[1:-1])
+        way = np.vstack([way, np.full(len(lo), -1.0)])
+        turn = np.argmin(way > 0, axis=0)
+        hi = x[turn + 1, each]
+        lo = np.where(way[turn, each] < 0, x[turn, each], hi)
     return lo, hi
 
 
