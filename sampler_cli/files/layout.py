@@ -86,6 +86,8 @@ class Layout:
             raise BadInput(f"it has more than the limit of {MOST_COLUMNS:,} columns.\nPut each draw on its own line.")
         if not self.header and self.separator != BLANKS and self._above:
             last = self._above[-1]
+            if last.width == self.width > 1 and last.next_line == first.line:
+                raise _header_or_row(last)
             if last.width > 1 and last.next_line == first.line:
                 raise BadInput(
                     f"line {last.line} has {last.width} cells, but the rows below have {self.width}.\n"
@@ -101,10 +103,7 @@ class Layout:
         like_pandas = not self.header and len(self.head) > 3 and first.cells == [str(i) for i in range(self.width)]
         like_pandas = like_pandas and all("." in cell for row in self.head[1:] for cell in row.cells)
         if like_pandas or (is_apart and any(is_word(first.cell(i)) for i in self.numeric)):
-            raise BadInput(
-                f"line {first.line} could be a header or a row of data: {', '.join(first.cells)[:60]}\n"
-                f"If it is data, put a line of column names above it; if not, try --skip {first.line}"
-            )
+            raise _header_or_row(first)
 
     def _start(self, rows: list[Row]) -> int:
         """The first row of data. A faulty row counts as one, so that it is reported."""
@@ -187,6 +186,13 @@ class Layout:
             return []
         names = [name.strip() for name in line[sign.end() :].split(self.separator.strip(BLANKS) or None)]
         return names if len(names) == self.width and all(map(is_word, names)) else []
+
+
+def _header_or_row(row: Row) -> BadInput:
+    return BadInput(
+        f"line {row.line} could be a header or a row of data: {', '.join(row.cells)[:60]}\n"
+        f"If it is data, put a line of column names above it; if not, try --skip {row.line}"
+    )
 
 
 def counts_rows(rows: list[Row]) -> bool:

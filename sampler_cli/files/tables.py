@@ -64,6 +64,11 @@ class Table:
         """The line of each row."""
         return array("i", (row.line for row in self._rows()))
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether some lines among the rows are not rows. It is quicker than `lines`."""
+        return self._body.count("\n") >= self.rows
+
     def column(self, index: int) -> Array:
         """The `numbers` of a column of data, which must not end in its total."""
         values = self.numbers(index)

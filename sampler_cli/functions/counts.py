@@ -4,6 +4,8 @@ A term with small counts is written with log-gamma functions, whose parts can ca
 With large ones those lose their digits, and the saddle-point form takes over.
 """
 
+import math
+
 import numpy as np
 
 from sampler_cli.errors import BadInput
@@ -12,7 +14,7 @@ from sampler_cli.functions.conditions import whole
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.logistic import chance_of, complement
 from sampler_cli.program import elementary as op
-from sampler_cli.program.special import log_gamma
+from sampler_cli.program.special import log_gamma, log_rising_factorial
 from sampler_cli.program.stirling import deviance, stirling_rest
 from sampler_cli.program.tree import MINUS_INFINITY, ONE, ZERO, Node, at_most, less
 
@@ -96,10 +98,23 @@ def geometric(k: Form, prob: Form) -> Form:
     return _masked(_is_count(k), prob.log + _log_power(complement(prob), _count(k)), k, prob)
 
 
+def _log_multisets(size: float, k: Node) -> Node:
+    """log(gamma(k + size)/(gamma(size) k!)), as one operation whose bounds stay tight however large k is."""
+    if size == 1:
+        return ZERO
+    if size > 1:
+        return log_rising_factorial(k + 1, size - 1) - math.lgamma(size)
+    return -log_rising_factorial(k + size, 1 - size) - math.lgamma(size)
+
+
 def negative_binomial(k: Form, size: Form, prob: Form) -> Form:
     hits, misses = _count(size), _count(k)
-    log = _log_binomial_term(hits, misses, hits + misses, prob, complement(prob))
-    return _masked(_is_count(k), log - op.log_abs_one_plus(misses / hits), k, size, prob)
+    if misses.names and hits.is_number and _is_small(hits):
+        log = _log_multisets(float(hits.value), misses) + hits * prob.log + _log_power(complement(prob), misses)
+    else:
+        log = _log_binomial_term(hits, misses, hits + misses, prob, complement(prob))
+        log -= op.log_abs_one_plus(misses / hits)
+    return _masked(_is_count(k), log, k, size, prob)
 
 
 def hypergeometric(k: Form, white: Form, black: Form, drawn: Form) -> Form:

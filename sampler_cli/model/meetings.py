@@ -194,7 +194,16 @@ class Inspection:
         far_truths = {part: self._truths(part, far, column, FAR / 2) for part in truths}
         at_end = self._log_f(point, column, near, near, truths, _DIRECTIONS.index(outward)).hi[0]
         far_out = self._log_f(far, column, [far[column]], [far[column]], far_truths, side).lo[0]
-        return bool(at_end > -np.inf and far_out < at_end + np.log(TIGHT))
+        if at_end > -np.inf and far_out < at_end + np.log(TIGHT):
+            return True
+        # Two level pieces are a step, unless the height at the end could be a probability.
+        return bool(at_end > -TIGHT and abs(far_out - at_end) < TIGHT and self._is_level(point, column, side, truths))
+
+    def _is_level(self, point: Array, column: int, side: int, truths: Truths) -> bool:
+        """Whether the piece of formula on that side is a constant."""
+        ends = sorted([point[column], _DIRECTIONS[side] * FAR])
+        (low,), (high,) = self._log_f(point, column, ends[:1], ends[1:], truths, side)
+        return bool(high - low < TIGHT)
 
     @cached_property
     def _guards(self) -> tuple[list[Expression], Bounds]:

@@ -22,6 +22,7 @@ from sampler_cli.words import domain_text, number_text
 
 FEWEST_TO_SHOW_ORDER = 5  # fewer rows are too often in order by chance
 MOST_CURVES = 10_000  # with more passes than this the rows count as shuffled
+LEAP = 1.5  # a step in x that is this many times what is expected is no mere unevenness
 
 _DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|weights?|counts?", re.I)
 
@@ -48,6 +49,12 @@ def read_points(
             raise BadInput(
                 f"the table's points begin again at line {table.lines[i]}, as if it held a second curve.\n"
                 "Keep one curve in the file. If they are one, sort the rows."
+            )
+        if not discrete and table.has_gaps and (i := _curve_apart(x, f, np.asarray(table.lines))) is not None:
+            raise BadInput(
+                f"the table's points leap to {number_text(x[i])} after a gap above line {table.lines[i]}, "
+                "as if it held a second curve.\n"
+                "Keep one curve in the file. To join them by a straight line, delete the lines between them."
             )
         name = re.sub(r"^column\d+$", "x", usable_name(table.names[picked[0]], 0))
         if not columns and _looks_swapped(x, f, [table.names[i] for i in picked], discrete):
@@ -119,6 +126,23 @@ def _second_curve(x: Array, f: Array, discrete: bool, lines: Callable[[], Sequen
         return starts[1]
     follow_gaps = 1 + np.flatnonzero(np.diff(lines()) > 1)
     return starts[1] if follow_gaps.tolist() == starts[1:] else None
+
+
+def _curve_apart(x: Array, f: Array, lines: Array) -> int | None:
+    """The first row of a block whose points lie apart from those above, so that joining them would add mass."""
+    starts = np.append(0, 1 + np.flatnonzero(np.diff(lines) > 1))
+    if len(starts) == 1 or np.diff([*starts, len(x)]).min() < 2:
+        return None
+    steps = np.abs(np.diff(x, append=x[-1]))
+    steps[starts[1:] - 1] = 0.0
+    lo, hi = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
+    widest = np.maximum.reduceat(steps, starts)
+    later = starts[1:]
+    leaps = np.maximum(lo[1:] - hi[:-1], lo[:-1] - hi[1:])
+    # Each line in the gap may be a row that was struck out.
+    explained = np.maximum(widest[1:], widest[:-1]) * (lines[later] - lines[later - 1])
+    i = first_true((leaps > LEAP * explained) & (f[later] + f[later - 1] > 0))
+    return None if i is None else int(later[i])
 
 
 def _looks_swapped(x: Array, f: Array, names: list[str], discrete: bool) -> bool:

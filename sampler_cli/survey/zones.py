@@ -9,7 +9,7 @@ from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, Array, log_sum, runs
 from sampler_cli.errors import Declined
 from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import BLIND_RELATIVE_WIDTH, EXTRAPOLATED, PROBED, Cells, cut_at
-from sampler_cli.survey.laws import Law, fit_law, vanishing_law
+from sampler_cli.survey.laws import TRUSTED_WIDTH, Law, fit_law, vanishing_law
 from sampler_cli.survey.limits import asymptote_at, converges, sharpened
 from sampler_cli.survey.refine import TARGET_GAP, open_gaps
 from sampler_cli.words import number_text
@@ -123,6 +123,8 @@ def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
         anchor, bulk = 0.0, max(1.0, side * density.variable.domain[side < 0])
     reach = side * (edge - anchor)
     law = _found(fit_law(density, anchor, side, reach, bulk) if reach > bulk else None, density, edge)
+    if _bounds_only_rounding(density, cells, law):
+        law = _from_last_values(density, cells, law, bulk)
     if run.stop > run.start:  # where f drops to zero, or falls faster than a power, its bound at the edge says more
         first = run.start if side > 0 else run.stop - 1
         log_d = math.log(abs(cells.point[first] - anchor))
@@ -130,6 +132,24 @@ def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
         if -math.inf < steeper < law.exponent - 1:
             law = law._replace(exponent=float(steeper), drift=float(steeper - law.exponent))
     return Zone(law, run)
+
+
+def _bounds_only_rounding(density: Density, cells: Cells, law: Law) -> bool:
+    """Whether it was fitted to bounds on a difference, such as F(k + 1) - F(k), that has cancelled or underflowed."""
+    if not law.mismatch or cells.point_low[-(law.side > 0)] > -np.inf:
+        return False
+    if law.decay() <= 0 and law.log_level < log_sum(cells.seen_mass) + NEGLIGIBLE:
+        return True
+    series = asymptote_at(density, law)
+    return series is not None and not series.is_upper_bound
+
+
+def _from_last_values(density: Density, cells: Cells, law: Law, bulk: float) -> Law:
+    low, high, _ = density.over_boxes([cells.point], [cells.point])
+    is_seen = high - low < TRUSTED_WIDTH
+    reach = float(np.max(law.side * (cells.point[is_seen] - law.anchor), initial=0.0))
+    earlier = fit_law(density, law.anchor, law.side, reach, bulk) if reach > bulk else None
+    return earlier._replace(reach=law.reach) if earlier and not earlier.vanishes else law
 
 
 def _pole_law(density: Density, anchor: float, side: int, reach: float) -> Law | None:

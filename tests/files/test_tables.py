@@ -385,6 +385,8 @@ def test_a_repeated_point_is_a_jump(saved, rows, area, mean):
         ("1,1 2,2 2,3 2,4 3,1", "two values"),
         ("2,1 1,2 3,3 2,5", "two values"),
         ("1,5 2,6  1.5,50 3,60", "line 5.*second curve"),
+        ("1,5 2,6 3,5   11,50 12,60 13,50", "line 7.*second curve"),
+        ("11,5 12,6 13,5 #x,g 1,50 2,60 3,50", "line 6.*second curve"),
         ("1,5 2,6 3,5 1.1,50 2.1,60 3.1,50", "line 5.*second curve"),
         ("1,1 2,2 3,3 4,4 5,5 5.5,5 4.5,4 3.5,3 2.5,2 1.5,1 0.5,1", "line 8.*second curve"),
     ],
@@ -392,6 +394,15 @@ def test_a_repeated_point_is_a_jump(saved, rows, area, mean):
 def test_what_is_not_one_curve_is_refused(saved, rows, says):
     with pytest.raises(BadInput, match=says):
         make_density(table=saved("x,f\n" + rows.replace(" ", "\n")))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["1,5 2,6 #3,NA #4,NA 5,5 6,1", "1,5 2,6 5,5  10,4 20,3 50,1", "1,0 2,6 3,0  11,0 12,6 13,0", "1,5  2,6  9,5"],
+)
+def test_a_gap_between_lines_need_not_part_two_curves(saved, rows):
+    x = read_points(saved("x,f\n" + rows.replace(" ", "\n").replace("#", "# ")), None, False)[1]
+    assert len(x) == rows.count(",") - rows.count("#")
 
 
 def test_one_curve_is_read_in_any_order(saved):

@@ -41,7 +41,7 @@ def _sign(u: Series) -> Series:
     return u.like(u.sign if u.has_sign else EITHER_SIGN)
 
 
-def _floor(u: Series) -> Series:
+def floor(u: Series) -> Series:
     large, level, small = u.parts()
     if large or not level.is_exact:
         return u + between(-1, 0)
@@ -102,9 +102,9 @@ ELEMENTARY: dict[str, Callable[..., Series]] = {
     "log10": lambda u: u.log() / u.like(10).log(),
     "abs": abs,
     "sign": _sign,
-    "floor": _floor,
-    "ceil": lambda u: -_floor(-u),
-    "mod": lambda x, y: x - y * _floor(x / y),
+    "floor": floor,
+    "ceil": lambda u: -floor(-u),
+    "mod": lambda x, y: x - y * floor(x / y),
     "max": _max,
     "sin": lambda u: _wave(u, 0),
     "cos": lambda u: _wave(u, 1),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from decimal import Decimal
 
-from sampler_cli.survey.asymptotics.elementary import EITHER_SIGN, in_floats
+from sampler_cli.survey.asymptotics.elementary import EITHER_SIGN, EITHER_TRUTH, floor, in_floats
 from sampler_cli.survey.asymptotics.ranges import PI, VAGUE, Unknown, between
 from sampler_cli.survey.asymptotics.series import Series
 
@@ -170,6 +170,27 @@ def _f_cdf(q: Series, df1: Series, df2: Series, lower: Series) -> Series:
     return _beta_cdf(q / (q + df2 / df1) if q.sign > 0 else q.of(), df1 / 2, df2 / 2, lower)
 
 
+def _poisson_cdf(q: Series, mean: Series, lower: Series) -> Series:
+    if q.sign < 0:
+        return _tail(lower, True, q.of())
+    if q.growth <= 0:
+        return _gamma_cdf(mean, floor(q) + 1, q.like(1), 1 - lower)
+    if (mean / q).growth >= 0:
+        raise Unknown
+    # The upper tail falls with the count, which lies between q - 1 and q.
+    return _tail(lower, False, _gamma_cdf(mean, q, q.like(1), q.like(1)) * EITHER_TRUTH)
+
+
+def _negative_binomial_cdf(q: Series, size: Series, prob: Series, lower: Series) -> Series:
+    if q.sign < 0:
+        return _tail(lower, True, q.of())
+    if q.growth <= 0:
+        return _beta_cdf(prob, size, floor(q) + 1, lower)
+    if size.growth or prob.growth or (1 - prob).growth:
+        raise Unknown
+    return _tail(lower, False, (q * (1 - prob).log() + (size - 1) * q.log()).exp() * _POSITIVE)
+
+
 def _voigt(x: Series, sigma: Series, gamma: Series) -> Series:
     if sigma.growth or gamma.growth:
         raise Unknown
@@ -192,5 +213,7 @@ SPECIAL: dict[str, Callable[..., Series]] = {
     "pgamma": _gamma_cdf,
     "pbeta": _beta_cdf,
     "pf": _f_cdf,
+    "ppois": _poisson_cdf,
+    "pnbinom": _negative_binomial_cdf,
     "dvoigt": _voigt,
 }
