@@ -6,17 +6,23 @@ import time
 
 from sampler_cli import Metropolis, SamplerError
 
-SCHOOLS = zip([28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18], strict=True)
+SCHOOLS = {"g": range(8), "y": [28, 8, -3, 7, -1, 1, 18, 12], "s": [15, 10, 16, 11, 9, 11, 10, 18]}
+# All of them take chains: smaller ones would get exact proposals, which chance cannot refuse.
 TARGETS = {
-    "banana": Metropolis(log_density="-x**2/200-(y+0.03*x**2-3)**2/2", vars="x,y"),
-    "two peaks": Metropolis("exp(-((x+10)**2+(y+10)**2)/2)+16*exp(-2*((x-10)**2+(y-15)**2))", vars="x,y"),
-    "disc": Metropolis("x**2+y**2<1", vars="x,y"),
-    "Cauchy": Metropolis("(1+x**2+y**2)**-1.5", vars="x,y"),
+    "two peaks": Metropolis("exp(-sum((x+10)**2)/2)+16*exp(-2*sum((x-10)**2))", vars="x[4]"),
+    "ball": Metropolis("sum(x**2)<1", vars="x[4]"),
+    "Cauchy": Metropolis("(1+sum(x**2))**-2.5", vars="x[4]"),
     "eight schools": Metropolis(
-        log_density="-mu**2/50-log(1+tau**2/25)"
-        + "".join(f"-z{i}**2/2-({y}-mu-tau*z{i})**2/{2 * s**2}" for i, (y, s) in enumerate(SCHOOLS)),
-        vars=["mu", "tau", *(f"z{i}" for i in range(8))],
+        log_density="sum(log(dnorm(y,a[g],s)))+sum(log(dnorm(a,mu,tau)))-mu**2/50-log(1+tau**2/25)",
+        vars="mu,tau,a[g]",
         domain="tau=0:",
+        data=SCHOOLS,
+    ),
+    "counts": Metropolis(
+        log_density="sum(log(dpois(s,exp(a[g]))))+sum(log(dnorm(a,mu,tau)))-tau",
+        vars="mu,tau,a[g]",
+        domain="tau=0:",
+        data=SCHOOLS,
     ),
 }
 

@@ -62,16 +62,16 @@ class Integrator:
         low, high = boxes.low.take(index), boxes.high.take(index)
         return columns, np.exp(np.fmin(np.fmax(logs, low), high) - high)
 
-    def sample(self) -> Weighted:
+    def sample(self, most: int = POINTS) -> Weighted:
         points, weights = zip(
-            *(self._batch(min(POINTS, self._affordable // 4) // BATCHES) for _ in range(BATCHES)), strict=True
+            *(self._batch(min(most, self._affordable // 4) // BATCHES) for _ in range(BATCHES)), strict=True
         )
         return Weighted(np.stack(points, axis=1), np.stack(weights), self._log_unit)
 
-    def constant(self, first: Weighted) -> tuple[float, float]:
+    def constant(self, first: Weighted, aim: float = AIM) -> tuple[float, float]:
         """log C and its error, from more points than the first if those leave it too uncertain."""
         means, size = first.weights.mean(axis=1), first.weights.shape[1]
-        wanted = size * (_relative_error(means, size) / AIM) ** 2
+        wanted = size * (_relative_error(means, size) / aim) ** 2
         if wanted > size:
             size = int(min(1.5 * wanted, self._affordable / BATCHES))
             means = np.array([self._batch(size)[1].mean() for _ in range(BATCHES)])

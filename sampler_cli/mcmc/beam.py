@@ -29,16 +29,16 @@ def beam_width(density: Density) -> int:
     return width if width >= NARROWEST else 0
 
 
-def promising_points(density: Density, rng: Generator) -> Array:
+def promising_points(density: Density, width: int, rng: Generator) -> Array:
     """Points of the support: of the boxes of each round, those that were kept or resolved."""
-    size, width = len(density.names), beam_width(density)
+    size = len(density.names)
     integers = np.array([variable.discrete for variable in Joint(density).outer])[:, None]
     ends = np.array(density.domain).T[..., None]
     reach = FURTHEST * np.maximum(1.0, np.abs(np.clip(0.0, *ends)))
     lo, hi = np.clip(ends, -reach, reach)
     lo, hi = np.where(integers, np.ceil(lo), lo), np.where(integers, np.floor(hi), hi)
     seen, proven = [np.empty((size, 0))], -np.inf
-    for _ in range(HALVINGS * size if width else 0):
+    for _ in range(HALVINGS * size):
         a, b = np.arcsinh(lo), np.arcsinh(hi)
         fractions = rng.uniform(0.45, 0.55, (size, 1))  # off centre, since peaks and poles like to sit there
         centres = np.where(b - a < 1, lo + (hi - lo) * fractions, np.sinh(a + (b - a) * fractions))

@@ -59,7 +59,7 @@ def climb(target: Target, u: Array, held: Array | None = None) -> tuple[Places, 
     """The summits; and the places on the way that are much wider than theirs, as a slab is under a spike.
 
     Those are where a climb stood, and where Newton's method expected a summit, as far as f bore that out. The
-    coordinates that are `held` stay as they are, and a start outside the support stays there with a log of -inf.
+    coordinates that are `held` stay as they are in a short climb. A start outside the support stays there with a log of -inf.
     """
     size, count = u.shape
     u, log = u.copy(), target.log_at(u)
@@ -67,7 +67,7 @@ def climb(target: Target, u: Array, held: Array | None = None) -> tuple[Places, 
     roots = np.tile(np.eye(size), (count, 1, 1))
     passed, owners = [Places(u.T, roots, log).take(slice(0))], [np.empty(0, int)]
     active, free = np.flatnonzero(log > -np.inf), np.ones(u.shape, dtype=bool) if held is None else ~held
-    for _ in range(MOST_STEPS):
+    for _ in range(MOST_STEPS if held is None else MOST_STEPS // 6):
         if not len(active):
             break
         gradient, roots[active], widths[:, active] = _curvature(

@@ -43,8 +43,11 @@ def target_for(density: Density, effort: Effort, rng: Generator) -> Target:
     model = density.model
     forms = list(map(Lowering(model.variables), model.factors)) if len(model.variables) > 1 else [density.form]
     z = _normal_variables(model.variables, forms)
+    left = {variable.name for variable in model.variables if variable.axis and variable not in z}
+    if left and len(density.names) <= MOST_JOINT and _are_normal_apart(density, left):
+        return target_for(Density(model.unrolled()), effort, rng)
     target = None
-    if any(variable.axis and variable not in z for variable in model.variables):
+    if left:
         target = _nearly_normal(density, forms, effort, rng)
     if z and not target:
         target = _normal(density, forms, z, effort, rng)
@@ -58,6 +61,12 @@ def target_for(density: Density, effort: Effort, rng: Generator) -> Target:
         )
     view = Joint(density)
     return Target(view, space_for(density, view.outer), effort)
+
+
+def _are_normal_apart(density: Density, names: set[str]) -> bool:
+    """Whether log f is quadratic in these indexed variables, though by way of a sum, as in sum(a)**2."""
+    free = all(variable.domain == _LINE for variable in density.model.variables if variable.name in names)
+    return free and degree(density.form.log, names) <= 2
 
 
 def is_normal(model: Model) -> bool:

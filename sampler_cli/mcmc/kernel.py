@@ -18,7 +18,7 @@ from numpy.random import Generator
 from sampler_cli.arrays import Array, log_sum_exp
 from sampler_cli.mcmc.limits import MEANINGLESS
 from sampler_cli.mcmc.mixture import Mixture, defended
-from sampler_cli.mcmc.target import CALL_COST, Target
+from sampler_cli.mcmc.target import CALL_COST, GRADIENT_COST, Target
 
 INDEPENDENCE, HAMILTONIAN = "independence", "Hamiltonian"
 # A slice step's interval is this many widths of a component, and one in five is up to so many times longer.
@@ -112,6 +112,12 @@ class Kernel:
     def cost(self) -> float:
         """Of one point."""
         return self.target.cost + self.proposal.cost
+
+    @property
+    def sweep_cost(self) -> float:
+        """For one chain that refuses its independence proposals."""
+        gradients = self.hamiltonian.leapfrog_steps if self.hamiltonian else 0
+        return (self.tries + 3) * self.cost + gradients * GRADIENT_COST * self.target.cost
 
     def at(self, u: Array) -> Chains:
         return self._with_terms(u)[0]

@@ -23,7 +23,8 @@ MOST_PAIRED = 12
 POLE_FLOATS = 1e4
 # The rounding of log f that would show in the draws, and the share of them that may have more.
 MEANINGLESS, MOST_MEANINGLESS = 0.05, 1e-3
-CHECK_WORK = 3e7
+# The operations that each check may take.
+CHECK_WORK = 2e7
 # Beyond this or within its inverse of zero, floats will soon run out. Rounding beyond the lesser one suggests a cause.
 RUNAWAY, FAR = 1e250, 1e9
 
@@ -73,7 +74,7 @@ def reject_infinite_tails(target: Target, u: Array) -> None:
     ends = [{i: end} for i, domain in real.items() for end in domain if 0 < abs(end) < math.inf]
     several = [goals for goals in (*pairs, out, in_) if len(goals) > 1]
     rays = [Ray(goals) for goals in (*(dict([single]) for single in singles), *ends, *several)]
-    x = target.place(u[: target.outer, : target.affordable(1e7 / (1 + len(rays)), 2, 8)])[0]
+    x = target.place(u[: target.outer, : target.affordable(CHECK_WORK / (1 + len(rays) * len(DECADES)), 2, 8)])[0]
     # Chains in a neck narrower than floats would stand on a line such as x = y, of which nothing follows.
     nudges = 16 * EPS * np.arange(len(x)) * ~target.space.integers
     _reject_steady(target, rays, np.clip(x * (1 + nudges[:, None]), target.space.lo, target.space.hi))

@@ -23,6 +23,10 @@ FEW_DRAWS = 64
 VALLEY = 0.7
 # Fewer draws than this cannot show that they are apart from the rest, nor give a weight.
 FEWEST_DRAWS = 5
+# Nor can this share of them, if they touch others with no dip between.
+SPARSE = 0.02
+# The best of a mode's draws is within this of its summit in log f, and 1 more for each variable.
+NECK = 10.0
 # In spreads.
 SAME_SUMMIT = 0.2
 
@@ -36,13 +40,12 @@ class Mode(NamedTuple):
 def modes_of_draws(target: Target, u: Array, rng: Generator, single: bool = False) -> list[Mode]:
     """The heaviest first, from draws of the outer coordinates. A mode is the summit above its highest draw."""
     plain = unbijected(target.view, target.effort)
-
-    def log_at(u: Array) -> Array:
-        return plain.log_at(target.place(u)[0])
-
     u = u[:, :FEW_DRAWS] if single else u
-    homes = np.full(u.shape[1], log_at(u).argmax()) if single else _clusters(u, log_at)
-    tops, homes = np.unique(homes, return_inverse=True)
+    homes = np.full(u.shape[1], target.log_at(u).argmax()) if single else _clusters(u, target.log_at)
+    tops, homes, counts = np.unique(homes, return_inverse=True, return_counts=True)
+    if len(tops) > 1:  # in the neck of a funnel, heights differ so much that every few draws would be a mode
+        in_neck = climb(target, u[:, tops])[0].log > target.log_at(u[:, tops]) + len(u) + NECK
+        tops, homes = np.unique(np.where(in_neck, tops[counts.argmax()], tops)[homes], return_inverse=True)
     x = target.place(u[:, tops])[0]
     if len(x):
         x = plain.place(climb(plain, x)[0].centres.T)[0]
@@ -83,12 +86,12 @@ def _clusters(u: Array, log_at: Callable[[Array], Array]) -> Array:
         return i
 
     order = np.argsort(-passes, kind="stable")
-    for fewest in (0, FEWEST_DRAWS):
-        for i, j, height in zip(a[order].tolist(), b[order].tolist(), passes[order].tolist(), strict=True):
+    fewest = np.where(passes < np.minimum(log[a], log[b]) - VALLEY, FEWEST_DRAWS, SPARSE * len(log))
+    for least_sizes in (0 * fewest, fewest):
+        for i, j, height, least in zip(*(each[order].tolist() for each in (a, b, passes, least_sizes)), strict=True):
             low, high = sorted((top(i), top(j)), key=heights.__getitem__)
-            if low != high and (
-                heights[low] - height < VALLEY * math.sqrt(len(u)) or min(sizes[low], sizes[high]) < fewest
-            ):
+            is_shallow = heights[low] - height < VALLEY * math.sqrt(len(u))
+            if low != high and (is_shallow or min(sizes[low], sizes[high]) < least):
                 tops[low] = high
                 sizes[high] += sizes[low]
     return np.array([top(i) for i in range(len(log))])

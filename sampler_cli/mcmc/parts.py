@@ -12,8 +12,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.random import Generator
 
-from sampler_cli.arrays import Array, log_sum
+from sampler_cli.arrays import Array
 from sampler_cli.boxes.cover import Cover
+from sampler_cli.boxes.integrate import Integrator
 from sampler_cli.errors import Declined
 from sampler_cli.mcmc.collapse import is_normal, target_for
 from sampler_cli.mcmc.evidence import Evidence, bridge
@@ -36,6 +37,8 @@ from sampler_cli.survey.survey import Survey
 MOST_ENVELOPED, SURVEY_COST, BOXES_COST = 3, 2e5, 100
 # A search that ended while still finding peaks is trusted only if they merge into this few modes, as on a ring.
 FEW_MODES = 8
+# These give log C to a few thousandths.
+EVIDENCE_POINTS = 2**14
 
 
 class Part(ABC):
@@ -86,8 +89,8 @@ class Enveloped(Part):
                 marginal = Distribution(shape.density, shape)
                 own = Evidence(marginal.log_normalizer, marginal.normalizer_error)
             elif isinstance(shape, Cover):
-                upper = log_sum(shape.boxes.upper_mass)
-                own = Evidence(shape.log_total, upper - shape.log_total)
+                integrator = Integrator(shape)
+                own = Evidence(*integrator.constant(integrator.sample(EVIDENCE_POINTS), aim=math.inf))
             else:
                 own = Evidence(shape.log_normalizer, shape.error)
             log += len(copies) * own.log
@@ -145,7 +148,7 @@ class Chained(Part):
 
     def evidence(self, rng: Generator) -> Evidence:
         kernel = self._kernel
-        proposals = kernel.at(kernel.proposal.draw(rng, kernel.target.affordable(5e7, 512, 2**14)))
+        proposals = kernel.at(kernel.proposal.draw(rng, kernel.target.affordable(5e7, 512, EVIDENCE_POINTS)))
         return bridge(self._pilot.trace.excess, proposals.excess)
 
 

@@ -90,7 +90,7 @@ def make_plan(
         heed(verdict, "Leave out --proposal and --step.")
     thin, count = choices.thin or thin, choices.chains or _chain_count(rows)
     if start is not None and reference is not None:
-        sweeps = _time_to_forget(moves, start, reference, rng, Limit.from_now(effort, 0.05 if warnings else 1.0))
+        sweeps = _time_to_forget(moves, start, reference, rng, Limit.from_now(target, 0.05 if warnings else 1.0))
         needed = FORGETTING * max(sweeps or 0, thin)
         if sweeps is None:
             fall_short("chains from this start did not converge", "Leave out --start.")
@@ -121,7 +121,7 @@ def _own_moves(target: Target, automatic: Part, x: Array, choices: Choices, rng:
 
 def _spaced(target: Target, moves: Moves, x: Array, rng: Generator, thin: int, widest: float) -> tuple[int, Verdict]:
     """How far apart rows must be to pass the gate, if that is within reach."""
-    limit = Limit.from_now(target.effort)
+    limit = Limit.from_now(target)
     while True:  # each pass spends some of the budget
         target.effort.watch(f"testing {x.shape[1]} chains, thinned by {thin:,}")
         trace = moves.record(x, rng, PILOT_DRAWS, thin, Tally())

@@ -4,6 +4,7 @@ Climbs begin at the best of a pool of points: random ones of every scale, and th
 again wherever the peaks found so far do not explain a point of the pool, or a mirror image of a peak.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
-from sampler_cli.mcmc.beam import beam_width, promising_points
+from sampler_cli.mcmc.beam import NARROWEST, beam_width, promising_points
 from sampler_cli.mcmc.climb import Places, climb, joined, measured, unlike
 from sampler_cli.mcmc.limits import MEANINGLESS, reject_infinite_poles
 from sampler_cli.mcmc.mixture import Mixture
@@ -26,7 +27,7 @@ CLIMB_WORK, SCAN_WORK = 3e6, 6e7
 CANDIDATES_PER_CLIMB = 8
 # The ends that are approached, by so many e-folds, and the points that are tried along each other variable there.
 MOST_ENDS, TOWARDS_END, LINE_POINTS = 8, 4.0, 32
-MOST_GENERATIONS, MOST_PEAKS = 8, 400
+MOST_GENERATIONS, MOST_PEAKS = 8, 256
 # Places that are no summit, from one generation.
 MOST_SLABS = 4
 # In log mass below the heaviest peak; with a further half for each variable, since Laplace's estimate is rough.
@@ -70,28 +71,26 @@ def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
             peaks = _heaviest(target, joined(peaks, _above(target, np.hstack(starts))))
         if len(peaks.log) <= len(before.log) and peaks.log_masses[0] < before.log_masses[0] + 1:
             return Peaks(peaks, exhausted=True)
-        if len(peaks.log) == MOST_PEAKS:
+        if len(peaks.log) > MOST_PEAKS / 2:
             break
     return Peaks(peaks, exhausted=False)
 
 
 def _from_bounds(target: Target, rng: Generator) -> Array:
-    """Bounds are those of the density if they can be afforded, and else of its factors that need no data."""
-    density, names = target.view.density, {variable.name for variable in target.view.outer}
-    if len(density.names) > len(names) or not beam_width(density):
+    """Bounds are those of the density if they can be afforded, and else of some factors, in a narrower beam."""
+    density, x = target.view.density, np.empty((target.outer, 0))
+    if len(density.names) == target.outer and (width := beam_width(density)):
+        x = promising_points(density, width, rng)
+    else:
+        names = {variable.name for variable in target.view.outer}
         variables = tuple(variable for variable in density.model.variables if variable.names[0] in names)
-        own = {variable.name for variable in variables}
-        factors = [each for each in density.model.factors if each.variables <= own]
+        factors = [each for each in density.model.factors if each.variables <= {each.name for each in variables}]
         for chosen in (factors, [each for each in factors if not each.has_axes]):
-            density = Density(Model(variables, product(chosen), ""))
-            if beam_width(density):
+            part = Density(Model(variables, product(chosen), ""))
+            if width := beam_width(part):
+                with suppress(BadInput):  # they may be negative where their product with the rest is not
+                    x = promising_points(part, min(width, 4 * NARROWEST), rng)
                 break
-    try:
-        x = promising_points(density, rng)
-    except BadInput:  # some factors may be negative where their product with the rest is not
-        if density is target.view.density:
-            raise
-        return np.empty((target.outer, 0))
     return target.space.locate(rng.permutation(x, axis=1)[:, : target.affordable(SCAN_WORK, 64, 2**16)], rng)
 
 

@@ -17,6 +17,8 @@ from sampler_cli.model.variables import Variable
 
 # Measured from ends this far off on both sides, values near zero would lose their digits. Such ends stay walls.
 REMOTE_END = 1e4
+# Keeps sinh(r)/r from being 0/0.
+LEAST_RADIUS = 1e-9
 
 
 class End(NamedTuple):
@@ -68,25 +70,40 @@ class Opening(NamedTuple):
 
 
 class Sinh(NamedTuple):
-    """Makes a tail that falls as a power exponential, and an exponential one lighter than a normal's."""
+    """Stretches the distance from the origin, which makes a tail that falls as a power exponential, and an exponential
+    one lighter than a normal's. The distance is that of all the rows if it is `radial`, and else of each alone.
+    """
 
     rows: Array
     centre: Array
     scale: Array
+    radial: bool = False
+
+    def _dot(self, a: Array, b: Array) -> Array:
+        return np.asarray((a * b).sum(0, keepdims=True) if self.radial else a * b)
+
+    def _radius(self, u: Array) -> Array:
+        return np.maximum(np.hypot.reduce(u, keepdims=True) if self.radial else np.abs(u), LEAST_RADIUS)
 
     def forward(self, u: Array) -> tuple[Array, Array]:
         """All the rows, and the log of the Jacobian."""
-        stretched = u.copy()
-        stretched[self.rows] = self.centre + self.scale * np.sinh(u[self.rows])
-        return stretched, np.log(self.scale * np.cosh(u[self.rows])).sum(0)
+        stretched, r = u.copy(), self._radius(u[self.rows])
+        gain = np.sinh(r) / r
+        stretched[self.rows] = self.centre + self.scale * gain * u[self.rows]
+        return stretched, np.log(self.scale * gain).sum(0) + np.log(r / np.tanh(r)).sum(0)
 
     def back(self, stretched: Array) -> Array:
-        u = stretched.copy()
-        u[self.rows] = np.arcsinh((u[self.rows] - self.centre) / self.scale)
+        u, offsets = stretched.copy(), (stretched[self.rows] - self.centre) / self.scale
+        distance = self._radius(offsets)
+        u[self.rows] = offsets * np.arcsinh(distance) / distance
         return u
 
-
-NO_SINH = Sinh(np.empty(0, int), np.empty((0, 1)), np.empty((0, 1)))
+    def pull_back(self, u: Array, gradient: Array) -> None:
+        u, slope = u[self.rows], gradient[self.rows] * self.scale
+        r = self._radius(u)
+        gain, others = np.sinh(r) / r, len(u) - 1 if self.radial else 0
+        outwards = self._dot(u, slope) / r * (np.cosh(r) - gain) + others * (1 / np.tanh(r) - 1 / r) + np.tanh(r)
+        gradient[self.rows] = gain * slope + outwards * u / r
 
 
 @dataclass(frozen=True)
@@ -95,7 +112,7 @@ class Space:
     hi: Array
     integers: Array  # which rows are
     openings: tuple[Opening, ...]  # of different rows, each after those that its ends depend on
-    sinh: Sinh = NO_SINH  # applies to u before them
+    stretches: tuple[Sinh, ...] = ()  # of different rows; they apply to u before the openings
 
     @classmethod
     def of(cls, variables: Sequence[Variable], linked: Sequence[Opening] = ()) -> Self:
@@ -127,8 +144,15 @@ class Space:
         ways = [(int(i), way) for each in self.openings for i in each.rows for way in (-1, 1)[: len(each.ends)]]
         return [(i, way) for i, way in ways if not self.integers[i]]
 
+    def _stretched(self, u: Array) -> tuple[Array, Array]:
+        stretched, log_jacobian = u.copy(), np.zeros(u.shape[1])
+        for stretch in self.stretches:
+            stretched, log_slopes = stretch.forward(stretched)
+            log_jacobian += log_slopes
+        return stretched, log_jacobian
+
     def _forward(self, u: Array) -> tuple[Array, Array]:
-        x, log_jacobian = self.sinh.forward(u)
+        x, log_jacobian = self._stretched(u)
         for opening in self.openings:
             x[opening.rows], log_slopes = opening.forward(x[opening.rows], x)
             log_jacobian += log_slopes.sum(0)
@@ -157,14 +181,17 @@ class Space:
         u = x.copy()
         for opening in self.openings:
             u[opening.rows] = opening.back(x)
-        return self.sinh.back(u)
+        for stretch in self.stretches:
+            u = stretch.back(u)
+        return u
 
     def pull_back(self, u: Array, gradient: Array) -> Array:
         """From the gradient of log f by x, that of log f plus the log of the Jacobian by u. Overwrites it."""
-        x, stretched, rows = self._forward(u)[0], self.sinh.forward(u)[0], self.sinh.rows
+        x, stretched = self._forward(u)[0], self._stretched(u)[0]
         for opening in reversed(self.openings):
             opening.pull_back(stretched[opening.rows], x, gradient)
-        gradient[rows] = gradient[rows] * self.sinh.scale * np.cosh(u[rows]) + np.tanh(u[rows])
+        for stretch in self.stretches:
+            stretch.pull_back(u, gradient)
         return gradient
 
     def probes(self, rng: Generator, count: int) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sampler_cli.arrays import Array, log_sum_exp
-from sampler_cli.mcmc.climb import Places
+from sampler_cli.mcmc.climb import Places, climb
 from sampler_cli.mcmc.gate import AIMED_MEMORY, LOG_DENSITY, OUTSKIRTS, Verdict, judge
 from sampler_cli.mcmc.kernel import HAMILTONIAN, INDEPENDENCE, Chains, Hamiltonian, Kernel, Tally, Umbrella
 from sampler_cli.mcmc.limits import reject_beyond_floats, reject_infinite_tails
@@ -22,11 +22,17 @@ from sampler_cli.mcmc.target import Effort, Target, place_text
 from sampler_cli.stream.categorical import Categorical
 from sampler_cli.words import share_text
 
-# In operations: roughly fifteen seconds, or this many sweeps if they take longer.
-BUDGET, FEWEST_SWEEPS = 1.2e10, 500
-ROUND_DRAWS, PILOT_DRAWS, MOST_ROUNDS = 8, 32, 12
+# In operations: roughly twenty seconds, or this many evaluations of the density if they take longer.
+BUDGET, FEWEST_EVALUATIONS = 2e10, 2e5
+ROUND_DRAWS, PILOT_DRAWS, MOST_ROUNDS = 8, 32, 20
 FEWEST_CHAINS, MOST_CHAINS = 64, 1024
-MOST_TRIES, MOST_COMPONENTS = 32, 96
+MOST_TRIES = 32
+# A pilot takes fewer chains if fewer than this many pilots would spend the budget.
+PILOTS_IN_BUDGET = 16
+# Components times variables: for those that stay on the peaks, and half as many for those that are added.
+MOST_CENTRE_VALUES = 512
+# Of a refit, in evaluations of q at each point.
+FIT_COST = 16
 # With fewer points than this for each parameter, more components would fit the noise.
 POINTS_PER_PARAMETER = 6
 # A tail is drawn in if from so many widths to twice as many log f falls by less than so much. Next to an end that is
@@ -36,6 +42,8 @@ EXPONENTIAL_TAIL, POWER_TAIL = (12.0, 40.0), (1000.0, 9.0)
 UMBRELLA_DEPTH = 7.0
 # q fits well enough if no chain under the umbrella finds an excess this far above the median.
 GOOD_EXCESS = 2.0
+# A long run meets rarer places, so for each of its rows this many operations may go into covering them.
+WORK_PER_ROW = 1e4
 # A change in a log volume or a log weight that counts as none.
 SETTLED = 0.1
 # Where fewer independence proposals are accepted, gradients may be worth their cost.
@@ -46,6 +54,9 @@ FEW_PEAKS = 8
 STRANDED = (5e-5, 5e-4)
 # The rows in which they must: a fraction of the length of a chain in a run.
 RETURN_DRAWS = 24
+# The mass in a neck that may lie deeper than any chain has been.
+NECK_MASS = 3e-4
+NARROW_NECK = Verdict("the density rises into a funnel or a pole that is narrower than the chains can follow")
 # The inner coordinates are much alike, and the gate watches so many.
 WATCHED_INNER = 16
 
@@ -60,15 +71,15 @@ class Stage(NamedTuple):
 
 def warm_up(target: Target, peaks: Places, rng: Generator, rows: int) -> tuple[Stage, Verdict]:
     """Tune and test by turns, until the gate opens or the budget is spent."""
-    limit = Limit.from_now(target.effort)
+    limit = Limit.from_now(target)
     target, peaks = with_light_tails(target, peaks, rng)
     stage = scattered(target, peaks, rng, rows)
     reject_infinite_tails(target, stage.chains.u)
-    stage = settled(stage, rng)
+    stage = settled(stage, rng, limit._replace(share=0.25))
     per_peak = stage.kernel.fit
     anchors = len(per_peak) if len(per_peak) > 1 else 0
     while True:  # each pass spends some of the budget
-        stage = adapted(stage, anchors, rng, limit)
+        stage = adapted(stage, anchors, rng, limit, rows)
         if stage.tally.rates[INDEPENDENCE] < GOOD_RATE and target.size > 2:
             stage = with_hamiltonian(stage, per_peak, rng)
         pilot, verdict = tested(stage, rng, rows, limit)
@@ -82,19 +93,22 @@ class Limit(NamedTuple):
     effort: Effort
     operations: float  # spent before
     sweeps: int
+    cost: float  # of the density at one point
     share: float  # of the budget
 
     @classmethod
-    def from_now(cls, effort: Effort, share: float = 1.0) -> "Limit":
-        return cls(effort, effort.operations, effort.sweeps, share)
+    def from_now(cls, target: Target, share: float = 1.0) -> "Limit":
+        return cls(target.effort, target.effort.operations, target.effort.sweeps, target.view.cost, share)
+
+    @property
+    def spent(self) -> float:
+        return self.effort.operations - self.operations
 
     def allows(self, sweeps: int) -> bool:
         """So many more, at the mean cost of those so far."""
         done = self.effort.sweeps - self.sweeps
-        return (
-            done + sweeps <= self.share * FEWEST_SWEEPS
-            or (self.effort.operations - self.operations) * (1 + sweeps / max(1, done)) <= self.share * BUDGET
-        )
+        expected = self.spent * (1 + sweeps / max(1, done))
+        return expected <= self.share * max(BUDGET, FEWEST_EVALUATIONS * self.cost)
 
 
 def with_light_tails(target: Target, peaks: Places, rng: Generator) -> tuple[Target, Places]:
@@ -104,13 +118,26 @@ def with_light_tails(target: Target, peaks: Places, rng: Generator) -> tuple[Tar
     reach, fall = np.where(target.space.plain, np.vstack(POWER_TAIL), np.vstack(EXPONENTIAL_TAIL))
     ways = reach * np.stack([np.diagflat(widths), root @ (root / widths).T])
     falls = [target.log_at(centre + way) - target.log_at(centre + 2 * way) for way in (*ways, *-ways)]
-    rows = np.flatnonzero((np.array(falls) < fall).any(0))
-    sinh = Sinh(rows, centre[rows], 2 * widths[rows])
-    offsets, roots = np.hypot(peaks.centres.T[rows] - sinh.centre, sinh.scale).T, peaks.roots.copy()
-    slopes = np.hypot(offsets, np.linalg.norm(roots[:, rows], axis=2) / 2)
-    roots[:, rows] /= slopes[..., None]
-    target = replace(target, space=replace(target.space, sinh=sinh))
-    return target, Places(sinh.back(peaks.centres.T).T, roots, peaks.log + np.log(offsets).sum(1))
+    heavy = (np.array(falls) < fall).any(0)
+    # Free variables that depend on each other have their tails in common, as a rule, so they are drawn in together.
+    for radial in (False, True):
+        if len(rows := np.flatnonzero(heavy & (target.space.plain == radial))):
+            stretch = Sinh(rows, centre[rows], 2 * widths[rows] * (math.sqrt(len(rows)) if radial else 1.0), radial)
+            target = replace(target, space=replace(target.space, stretches=(*target.space.stretches, stretch)))
+            peaks = _carried_back(stretch, peaks)
+    return target, peaks
+
+
+def _carried_back(stretch: Sinh, peaks: Places) -> Places:
+    """Roughly the same ellipsoids: the ends of their axes are carried back."""
+    centres = stretch.back(peaks.centres.T)
+    ends = [stretch.back(np.hstack(list(peaks.centres[..., None] + side * peaks.roots))) for side in (1, -1)]
+    roots = np.array(np.split((ends[0] - ends[1]) / 2, len(peaks.log), axis=1))
+    return Places(centres.T, roots, peaks.log + stretch.forward(centres)[1])
+
+
+def _most_components(target: Target) -> int:
+    return max(2 * FEW_PEAKS, MOST_CENTRE_VALUES // max(2, target.outer))
 
 
 def scattered(target: Target, peaks: Places, rng: Generator, rows: int) -> Stage:
@@ -118,13 +145,14 @@ def scattered(target: Target, peaks: Places, rng: Generator, rows: int) -> Stage
 
     There are enough to fit a covariance and to meet the rare places that a long run will; fewer if each point is dear.
     """
-    kernel = Kernel(target, Mixture.of(peaks.centres, peaks.roots, target.view.inner), tries=0)
+    shapes = Mixture.of(peaks.centres, peaks.roots, target.view.inner)
+    kernel = Kernel(target, shapes[: _most_components(target)], tries=0)
     wanted = int(np.clip(max(128 * target.outer, 16 * len(peaks.log), rows / 100), 256, MOST_CHAINS))
-    count = max(target.affordable(4e6, min(wanted, max(FEWEST_CHAINS, 4 * target.outer)), wanted), 4 * len(peaks.log))
+    count = max(target.affordable(4e6, min(wanted, max(FEWEST_CHAINS, 4 * target.outer)), wanted), 2 * len(peaks.log))
     homes = np.arange(count) % len(peaks.log)
-    u, pending = kernel.fit.centres.T[:, homes], np.arange(count)
+    u, pending = shapes.centres.T[:, homes], np.arange(count)
     for scale in 0.7 ** np.arange(30):
-        tried = u[:, pending] + scale * kernel.fit.coloured(
+        tried = u[:, pending] + scale * shapes.coloured(
             homes[pending], rng.standard_normal((target.size, len(pending)))
         )
         sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10  # far below any normal draw
@@ -144,13 +172,16 @@ def advanced(stage: Stage, kernel: Kernel, rng: Generator, draws: int, thin: int
     return Stage(kernel, *kernel.record(chains, rng, draws, thin, tally), tally, stage.thin)
 
 
-def settled(stage: Stage, rng: Generator) -> Stage:
+def settled(stage: Stage, rng: Generator, limit: Limit) -> Stage:
     """Chains fill out each peak before any may leave it. A peak sketched too narrow would look too light."""
     fit = stage.kernel.fit
-    for _ in range(2 * MOST_ROUNDS if len(fit) > 1 else 0):
+    for _ in range(MOST_ROUNDS if len(fit) > 1 else 0):
         stage = advanced(stage, replace(stage.kernel, fit=fit), rng, ROUND_DRAWS)
+        stage.kernel.target.effort.operations += FIT_COST * stage.trace.log.size * fit.cost
         fit = refitted(fit, stage.trace.pooled().u)
-        if np.quantile(fit.log_volumes - stage.kernel.fit.log_volumes, 0.9) < 3 * SETTLED * math.sqrt(fit.size):
+        if np.quantile(fit.log_volumes - stage.kernel.fit.log_volumes, 0.9) < 3 * SETTLED * math.sqrt(
+            fit.size
+        ) or not limit.allows(ROUND_DRAWS):
             break
     if len(fit) > 1:  # each is a rough sketch from a few chains, so it gets heavier tails
         fit = replace(fit, freedoms=fit.freedoms / 3)
@@ -158,13 +189,15 @@ def settled(stage: Stage, rng: Generator) -> Stage:
     return stage._replace(kernel=kernel, chains=kernel.at(stage.chains.u))
 
 
-def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit) -> Stage:
+def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit, rows: int) -> Stage:
     """Refit q and add to it, under an umbrella. Rare places where q falls short would trap chains in a long run.
 
     The first `anchors` components stay on their peaks, even if the chains leave those for a while.
     """
     kernel, calm, before, pool = stage.kernel, 0, math.inf, stage.chains.u[:, :0]
-    for _ in range(MOST_ROUNDS):
+    # If there are too few draws for a second component, a few refits are all that can be done.
+    can_grow = len(stage.chains.log) * ROUND_DRAWS > POINTS_PER_PARAMETER * kernel.fit.parameters
+    for _ in range(MOST_ROUNDS if can_grow else 3):
         stage = advanced(stage, kernel, rng, ROUND_DRAWS, math.ceil(stage.thin / 4))
         reject_beyond_floats(kernel.target, stage.chains.u[:, :FEWEST_CHAINS], most=0.25)
         draws, rate = stage.trace.pooled(), stage.tally.rates[INDEPENDENCE]
@@ -173,6 +206,11 @@ def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit) -> Stage:
         # The mean wait of a chain for an independence proposal, up to a constant. It steers fitting.
         wait = umbrella.start + math.log(np.average(np.exp(umbrella(draws.excess)), weights=weights)) / umbrella.rate
         calm = calm + 1 if abs(wait - before) * umbrella.rate < SETTLED and kernel.umbrella.depth else 0
+        if (
+            limit.spent < np.clip(rows * WORK_PER_ROW, BUDGET / 60, BUDGET / 6)
+            and draws.excess.max() > umbrella.start + 2 * GOOD_EXCESS
+        ):
+            calm = 0
         fits = draws.excess.max() < umbrella.start + GOOD_EXCESS and rate > 0.5
         if (fits and kernel.umbrella.depth) or calm >= 2 or not limit.allows(4 * PILOT_DRAWS * stage.thin):
             break
@@ -203,12 +241,14 @@ def _improved(kernel: Kernel, anchors: int, draws: Chains, pool: Array, umbrella
     fit, count = kernel.fit, pool.shape[1]
     if len(fit) == anchors:
         fit = grown(fit, fit.centres[:FEW_PEAKS].T)
-    room = min(MOST_COMPONENTS, count // (POINTS_PER_PARAMETER * fit.parameters)) - (len(fit) - anchors)
+    room = min(_most_components(kernel.target) // 2, count // (POINTS_PER_PARAMETER * fit.parameters)) - (
+        len(fit) - anchors
+    )
     shortfall = umbrella(draws.excess) ** 2
     if room > 0 and kernel.umbrella.depth and shortfall.any():
         seeds = np.unique(Categorical(shortfall)(rng.random(min(room, 1 + len(fit) // 2, 8))))
         fit = grown(fit, draws.u[:, seeds])
-    kernel.target.effort.operations += 8 * count * fit.cost
+    kernel.target.effort.operations += FIT_COST * count * fit.cost
     return refitted(fit, pool, anchors)
 
 
@@ -252,11 +292,17 @@ def tested(stage: Stage, rng: Generator, rows: int, limit: Limit) -> tuple[Stage
     tries, thin = _tries(rate, kernel.target.size), stage.thin
     for _ in range(3):
         kernel = replace(kernel, tries=tries)
-        pilot, verdict = _returned(stage._replace(thin=thin), kernel, rng, float(np.clip(2 / max(1, rows), *STRANDED)))
+        affordable = int(BUDGET / PILOTS_IN_BUDGET / (PILOT_DRAWS * thin * kernel.sweep_cost))
+        chains = stage.chains.take(rng.permutation(len(stage.chains.log))[: max(2 * FEWEST_CHAINS, affordable)])
+        pilot, verdict = _returned(
+            stage._replace(chains=chains, thin=thin), kernel, rng, float(np.clip(2 / max(1, rows), *STRANDED))
+        )
         if not verdict.fault:
             pilot = advanced(pilot, kernel, rng, PILOT_DRAWS, thin)
             reject_beyond_floats(kernel.target, pilot.trace.pooled().u)
             verdict = judge(watched(kernel.target, pilot.trace))
+        if not verdict.fault and not _follows_any_neck(stage.trace.pooled(), pilot, rng):
+            return pilot, NARROW_NECK
         if rate > GOOD_RATE and tries < MOST_TRIES // 4:
             tries = math.ceil(tries * verdict.growth)
         else:
@@ -289,6 +335,26 @@ def _returned(stage: Stage, kernel: Kernel, rng: Generator, tolerance: float) ->
         )
     others = rng.choice(np.flatnonzero(~stranded), np.count_nonzero(stranded))
     return back._replace(chains=back.chains.updated(stranded, back.chains.take(others))), Verdict()
+
+
+def _follows_any_neck(umbrella_draws: Chains, pilot: Stage, rng: Generator) -> bool:
+    """If f goes on rising far above the draws, as in a funnel or at a pole, chains must go deep into that and return.
+
+    No umbrella shows the mass of a place that chains enter too slowly. It is judged from the upper tail of log f.
+    """
+    kernel, draws = pilot.kernel, pilot.trace.pooled()
+    median, high, higher, top = np.quantile(draws.log, [0.5, 0.8, 0.95, 1.0])
+    if kernel.target.view.inner or kernel.target.outer < 2:
+        return True
+    if climb(kernel.target, draws.u[:, [draws.log.argmax()]])[0].log[0] < top + (top - median) + kernel.target.size / 2:
+        return True
+    level = high + (higher - high) * math.log(0.2 / NECK_MASS) / math.log(0.2 / 0.05)
+    deep = np.hstack([each.u[:, each.log > level] for each in (draws, umbrella_draws)])
+    if not deep.size:
+        return False
+    chains = kernel.at(rng.permutation(deep, axis=1)[:, :FEWEST_CHAINS])
+    trace = kernel.record(chains, rng, RETURN_DRAWS, pilot.thin, Tally())[1]
+    return bool((trace.log < higher).any(1).mean() > 0.8)
 
 
 def watched(target: Target, trace: Chains) -> dict[str, Array]:

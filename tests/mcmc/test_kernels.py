@@ -23,7 +23,7 @@ EFFORT = Effort(1, lambda stage: None)
 LAWS = [stats.gamma(2.5), stats.beta(2, 3), stats.t(3)]
 VIEW = Joint(make_density("x**1.5*exp(-x)*y*(1-y)**2/(1+w**2/3)**2", vars="x,y,w", domain=["x=0:", "y=0:1"]))
 SINH = Sinh(np.array([0, 2]), np.array([[0.1], [0.3]]), np.array([[1.0], [1.5]]))
-TARGET = Target(VIEW, replace(Space.of(VIEW.outer), sinh=SINH), EFFORT)
+TARGET = Target(VIEW, replace(Space.of(VIEW.outer), stretches=(SINH,)), EFFORT)
 # A poor sketch of it on purpose, with unlike components, so that every correction matters.
 SHAPES = Mixture.of(
     np.array([[0.0, -1.0, 0.0], [1.2, 0.3, -0.2]]),
@@ -116,6 +116,7 @@ def test_one_step_with_a_scripted_generator():
     "target",
     [
         TARGET,
+        replace(TARGET, space=replace(TARGET.space, stretches=(SINH._replace(radial=True),))),
         target_of("x*y**2*sqrt(1-x/2-y)*(x>0)*(y>0)*(w<x-y)*exp(w)", vars="x,y,w"),
         target_of("(0<x<y<w<3)*exp(x*y-w)", vars="x,y,w"),
     ],

@@ -303,7 +303,6 @@ def test_refusals(request_, says, monkeypatch):
 
 def test_the_gate_stays_shut_when_the_budget_runs_out(monkeypatch):
     monkeypatch.setattr(warmup, "BUDGET", 2e8)
-    monkeypatch.setattr(warmup, "FEWEST_SWEEPS", 0)
     monkeypatch.setattr(warmup, "MOST_CHAINS", 256)
     with pytest.raises(Declined, match="did not converge"):
         Metropolis(**log_density("-v**2/18-5*v-sqrt(sum(x**2))*exp(-v)", "v,x[5]")).sample(100, seed=1)
