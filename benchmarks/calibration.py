@@ -14,9 +14,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import signal, special, stats
 
-from sampler_cli import Declined
+from sampler_cli import Declined, RatioOfUniforms
 from sampler_cli.arrays import Array
-from sampler_cli.fit.verdict import judge
+from sampler_cli.fit.joint import judge_rows
+from sampler_cli.fit.single import judge
 from sampler_cli.model import make_density
 from sampler_cli.survey.distribution import Distribution
 
@@ -24,7 +25,7 @@ ALPHAS = (0.05, 0.01, 1e-3, 1e-4)
 CHAINS_AT_ONCE = 200
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
-Draw = Callable[[Generator], Array]  # one sample, or one in each row
+Draw = Callable[[Generator], Array]  # one sample, or several along a first axis
 
 DENSITIES = {
     "normal": ("exp(-x**2/2)", {}),
@@ -43,6 +44,18 @@ DENSITIES = {
     "textbook": ("t**-3.5*exp(-1/(2*t))", {"domain": "0:"}),
     "textbook to 3": ("t**-3.5*exp(-1/(2*t))", {"domain": "0:3"}),
 }
+JOINT_DENSITIES = {
+    "correlated": ("exp(-(x**2-x*y+y**2)/1.5)", {}),
+    "disc": ("x**2+y**2 < 1", {}),
+    "bivariate cauchy": ("(1+x**2+y**2)**-1.5", {}),
+    "far peak": ("exp(-(x**2+y**2)/2)+0.005*exp(-((x-100)**2+(y-100)**2)/2)", {}),
+    "ring": ("(x**2+y**2)**8*exp(-x**2-y**2)", {}),
+    "ring and peak": ("(x**2+y**2)**8*exp(-x**2-y**2)/8!+0.05*exp(-10*(x**2+y**2))", {}),
+    "counts": ("x**(k+2)*exp(-2*x)/k!", {"vars": "x,k", "integers": "k", "domain": ["x=0:", "k=0:"]}),
+    "inputs": ("exp(-x**2/2-y)", {"vars": "x,y,z", "domain": ["y=0:", "z=0:1"]}),
+    "3 normals": ("exp(-(x**2+y**2+z**2)/2)", {"vars": "x,y,z"}),
+    "20 normals": (f"exp(-({'+'.join(f'x{i}**2' for i in range(20))})/2)", {"vars": [f"x{i}" for i in range(20)]}),
+}
 TEXTBOOK = stats.invgamma(2.5, scale=0.5)
 
 
@@ -50,6 +63,12 @@ TEXTBOOK = stats.invgamma(2.5, scale=0.5)
 def distribution(name: str) -> Distribution:
     formula, options = DENSITIES[name]
     return Distribution(make_density(formula, **options))
+
+
+@cache
+def sampler(name: str) -> RatioOfUniforms:
+    formula, options = JOINT_DENSITIES[name]
+    return RatioOfUniforms(formula, **{"vars": "x,y"} | options)
 
 
 def autoregressive(rng: Generator, n: int, rho: float, chains: int = 1) -> Array:
@@ -60,7 +79,7 @@ def autoregressive(rng: Generator, n: int, rho: float, chains: int = 1) -> Array
 
 def metropolis(rng: Generator, n: int, log_f: Callable[[Array], Array], x: Array, propose: Callable) -> Array:
     """One chain in each row. They start from exact draws, so every row is right."""
-    rows, log = np.empty((n, len(x))), log_f(x)
+    rows, log = np.empty((n, len(x)), x.dtype), log_f(x)
     for row in rows:
         y = propose(x)
         log_y = log_f(y)
@@ -264,10 +283,119 @@ WRONG: list[tuple[str, str, Draw, Callable[[Array], Array] | None]] = [
 ]
 
 
-def samples(draw: Draw, runs: int) -> Iterator[Array]:
+def correlated(rng: Generator, n: int, rho: float = 0.5, size: int = 2) -> Array:
+    """Normals whose correlation falls by a factor rho from each column to the next."""
+    return autoregressive(rng, n * size, rho, chains=n).reshape(size, n).T
+
+
+def joint_chains(rng: Generator, n: int, rho: float, chains: int, correlation: float = 0.5) -> Array:
+    x, noise = (autoregressive(rng, n, rho, chains) for _ in range(2))
+    return np.c_[x, correlation * x + math.sqrt(1 - correlation**2) * noise]
+
+
+def joint_walk(n: int, step: float, log_f: Callable[[Array], Array], start: Callable) -> Draw:
+    """The two columns walk as one complex number."""
+
+    def draw(rng: Generator) -> Array:
+        x = start(rng, CHAINS_AT_ONCE) @ [1, 1j]
+        z = metropolis(rng, n, log_f, x, lambda z: z + rng.normal(0, step, (len(z), 2)) @ [1, 1j])
+        return np.stack([z.real, z.imag], axis=-1)
+
+    return draw
+
+
+def student(rng: Generator, n: int, degrees: float, rho: float = 0.0) -> Array:
+    return correlated(rng, n, rho) / np.sqrt(rng.chisquare(degrees, (n, 1)) / degrees)
+
+
+def disc(rng: Generator, n: int, hole: float = 0.0) -> Array:
+    z = np.sqrt(rng.uniform(hole**2, 1, n)) * np.exp(2j * np.pi * rng.random(n))
+    return np.c_[z.real, z.imag]
+
+
+def ring(rng: Generator, n: int) -> Array:
+    z = np.sqrt(rng.gamma(9, size=n)) * np.exp(2j * np.pi * rng.random(n))
+    return np.c_[z.real, z.imag]
+
+
+def counts(rng: Generator, n: int) -> Array:
+    rate = rng.gamma(3, size=n)
+    return np.c_[rate, rng.poisson(rate)]
+
+
+def inputs(rng: Generator, n: int) -> Array:
+    return np.c_[rng.normal(size=n), rng.exponential(size=n), rng.random(n)]
+
+
+def joint_sobol(rng: Generator, n: int, size: int) -> Array:
+    return special.ndtri(stats.qmc.Sobol(size, seed=rng).random_base2(math.ceil(math.log2(n)))[:n] + 2.0**-32)
+
+
+def shuffled(rng: Generator, rows: Array) -> Array:
+    return np.c_[rows[:, :-1], rng.permutation(rows[:, -1])]
+
+
+def parity(rng: Generator, n: int, size: int, share: float) -> Array:
+    """In a share of the rows, the signs of the first two columns decide that of the last."""
+    rows = rng.normal(size=(n, size))
+    tied = rng.random(n) < share
+    rows[tied, -1] = np.copysign(rows[:, -1], rows[:, 0] * rows[:, 1])[tied]
+    return rows
+
+
+def one_pair(rng: Generator, n: int, size: int, rho: float) -> Array:
+    return np.c_[rng.normal(size=(n, size - 2)), correlated(rng, n, rho)]
+
+
+def student_copula(rng: Generator, n: int, degrees: float) -> Array:
+    return special.ndtri(special.stdtr(degrees, student(rng, n, degrees, 0.505)))
+
+
+JOINT_RIGHT: list[tuple[str, str, Draw]] = [
+    *((f"correlated, n = {n:,}", "correlated", lambda rng, n=n: correlated(rng, n)) for n in (40, 1000)),
+    ("correlated, whole numbers, n = 1,000", "correlated", lambda rng: correlated(rng, 1000).round()),
+    ("correlated, float16, n = 3,000", "correlated", lambda rng: halves(correlated(rng, 3000))),
+    ("disc, 2 decimals, n = 1,000", "disc", lambda rng: disc(rng, 1000).round(2)),
+    ("bivariate Cauchy, n = 1,000", "bivariate cauchy", lambda rng: student(rng, 1000, 1)),
+    ("a rate and its count, n = 1,000", "counts", lambda rng: counts(rng, 1000)),
+    ("3 independent inputs, n = 1,000", "inputs", lambda rng: inputs(rng, 1000)),
+    ("3 normals, Sobol, n = 1,024", "3 normals", lambda rng: joint_sobol(rng, 1024, 3)),
+    ("AR(1) 0.9, 8 chains, n = 10,000", "correlated", lambda rng: joint_chains(rng, 10_000, 0.9, 8)),
+    (
+        "random walk, ring, n = 10,000",
+        "ring",
+        joint_walk(10_000, 1.5, lambda z: 16 * np.log(abs(z)) - abs(z) ** 2, ring),
+    ),
+    (
+        "random walk, bivariate Cauchy, n = 10,000",
+        "bivariate cauchy",
+        joint_walk(10_000, 3, lambda z: -1.5 * np.log1p(abs(z) ** 2), lambda rng, n: student(rng, n, 1)),
+    ),
+]
+JOINT_WRONG: list[tuple[str, str, Draw]] = [
+    ("far peak of 0.5% lost", "far peak", lambda rng: rng.normal(size=(10_000, 2))),
+    ("AR(1) 0.3, far peak of 0.5% lost", "far peak", lambda rng: joint_chains(rng, 10_000, 0.3, 4, 0.0)),
+    ("peak of 0.5% lost, inside a ring", "ring and peak", lambda rng: ring(rng, 10_000)),
+    ("a shuffled column", "counts", lambda rng: shuffled(rng, counts(rng, 10_000))),
+    ("correlation 0.55 for 0.5", "correlated", lambda rng: correlated(rng, 10_000, 0.55)),
+    ("t copula (5 degrees), equal correlation", "correlated", lambda rng: student_copula(rng, 10_000, 5)),
+    ("correlation 0.08 for none", "3 normals", lambda rng: one_pair(rng, 10_000, 3, 0.08)),
+    ("correlation 0.1 in one pair of 20 columns", "20 normals", lambda rng: one_pair(rng, 10_000, 20, 0.1)),
+    ("XOR of three signs in 20% of the rows", "3 normals", lambda rng: parity(rng, 10_000, 3, 0.2)),
+    ("the same in 30%, among 20 columns", "20 normals", lambda rng: parity(rng, 10_000, 20, 0.3)),
+    ("cut at x + y = 4.5", "correlated", lambda rng: (rows := correlated(rng, 10_000))[rows.sum(axis=1) < 4.5]),
+    ("swapped columns", "inputs", lambda rng: inputs(rng, 10_000)[:, [0, 2, 1]]),
+    ("a disc with a hole of radius 0.1", "disc", lambda rng: disc(rng, 10_000, 0.1)),
+    ("one row at (8, -8)", "correlated", lambda rng: np.r_[correlated(rng, 9999), [[8, -8]]]),
+    ("AR(1) 0.5, correlation 0.6 for 0.5", "correlated", lambda rng: joint_chains(rng, 10_000, 0.5, 4, 0.6)),
+]
+
+
+def samples(draw: Draw, runs: int, dimensions: int) -> Iterator[Array]:
     rng = np.random.default_rng(1)
     while runs:
-        batch = np.atleast_2d(draw(rng))[:runs]
+        drawn = draw(rng)
+        batch = drawn[:runs] if drawn.ndim > dimensions else [drawn]
         runs -= len(batch)
         yield from batch
 
@@ -275,29 +403,51 @@ def samples(draw: Draw, runs: int) -> Iterator[Array]:
 def p_value(x: Array, name: str, alpha: float) -> float:
     """NaN if declined."""
     try:
+        if name in JOINT_DENSITIES:
+            return judge_rows(list(x.T), sampler(name), alpha).p_value
         return judge(x, distribution(name), alpha).p_value
     except Declined:
         return np.nan
 
 
-def main(runs: int) -> None:
-    print(f"| Right draws, {runs:,} runs |", *(f"p <= {alpha:g} |" for alpha in ALPHAS), "Declined |")
-    print("|---" * (len(ALPHAS) + 2) + "|")
-    for label, name, draw in RIGHT:
-        p = np.array([p_value(x, name, max(ALPHAS)) for x in samples(draw, runs)])
+def print_header(*titles: str) -> None:
+    print("\n|", " | ".join(titles), "|")
+    print("|---" * len(titles) + "|")
+
+
+def false_alarms(title: str, kinds: list[tuple[str, str, Draw]], runs: int, dimensions: int) -> None:
+    print_header(f"{title}, {runs:,} runs", *(f"p <= {alpha:g}" for alpha in ALPHAS), "Declined")
+    for label, name, draw in kinds:
+        p = np.array([p_value(x, name, max(ALPHAS)) for x in samples(draw, runs, dimensions)])
         print(f"| {label} |", *(f"{np.sum(p <= alpha)} |" for alpha in ALPHAS), f"{np.isnan(p).sum()} |", flush=True)
-    runs = max(runs // 10, 1)
-    print(f"\n| Wrong draws, n = 100,000, {runs} runs | Caught at 1e-4 | Declined | By Kolmogorov-Smirnov |")
-    print("|---" * 4 + "|")
+
+
+def power(runs: int) -> None:
+    print_header(f"Wrong draws, n = 100,000, {runs} runs", "Caught at 1e-4", "Declined", "By Kolmogorov-Smirnov")
     for label, name, draw, cdf in WRONG:
         p = np.array(
             [
                 (p_value(x, name, 1e-4), stats.kstest(x, cdf, method="asymp").pvalue if cdf else 1)
-                for x in samples(draw, runs)
+                for x in samples(draw, runs, 1)
             ]
         )
         ours, theirs = np.sum(p <= 1e-4, axis=0)
         print(f"| {label} | {ours} | {np.isnan(p).sum()} | {theirs if cdf else 'does not apply'} |", flush=True)
+
+
+def joint_power(runs: int) -> None:
+    print_header(f"Wrong rows, n = 10,000, {runs} runs", "Caught at 1e-4", "Declined")
+    for label, name, draw in JOINT_WRONG:
+        p = np.array([p_value(rows, name, 1e-4) for rows in samples(draw, runs, 2)])
+        print(f"| {label} | {np.sum(p <= 1e-4)} | {np.isnan(p).sum()} |", flush=True)
+
+
+def main(runs: int) -> None:
+    """Wrong draws, and rows of several columns, take longer and get fewer runs."""
+    false_alarms("Right draws", RIGHT, runs, 1)
+    power(max(runs // 20, 1))
+    false_alarms("Right rows", JOINT_RIGHT, max(runs // 2, 1), 2)
+    joint_power(max(runs // 20, 1))
 
 
 if __name__ == "__main__":

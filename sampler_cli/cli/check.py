@@ -7,7 +7,7 @@ from sampler_cli.cli.outputs import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.diagnostics.facts import density_lines
 from sampler_cli.files.destination import print_text
-from sampler_cli.words import number_text
+from sampler_cli.words import number_text, shortened
 
 if TYPE_CHECKING:
     from sampler_cli.fit import Verdict
@@ -21,12 +21,13 @@ SMALLEST_P = 1e-300  # below this it underflows
 @table_options
 @click.option("--alpha", type=float, default=1e-4, show_default=True, metavar="A", help="The chance of a false alarm.")
 @click.option("--json", is_flag=True, help="Print JSON.")
-@plot_option("--plot", "A histogram and a Q-Q plot, as PNG, SVG or PDF.")
+@plot_option("--plot", "The draws against the density, with any misfit marked, as PNG, SVG or PDF.")
 def check(file: str, **options: Any) -> int:
     """Do the draws in FILE follow this density? The status is 0 if they fit, 1 if not, 3 if they cannot tell.
 
     FILE is a text table or an NPY file; without it, or with -, standard input is read. Draws may be rounded or
     autocorrelated. With --table, --columns takes the column of the draws, the table's two, or all three in that order.
+    With --vars, columns are found by the variables' names, or else taken in order, or by --columns.
 
     \b
     Example:
@@ -58,6 +59,14 @@ def _text(verdict: "Verdict") -> str:
             f"{p} for all tests together, against alpha = {number_text(verdict.alpha)}; strongest: {verdict.test}",
         ),
         *(("note", note) for note in verdict.notes),
-        *density_lines(verdict.distribution.survey),
+        *_density_lines(verdict),
     ]
     return aligned(lines) + "\n"
+
+
+def _density_lines(verdict: "Verdict") -> list[tuple[str, str]]:
+    from sampler_cli.fit.verdict import Column
+
+    if isinstance(verdict.evidence, Column):
+        return density_lines(verdict.evidence.distribution.survey)
+    return [("density", shortened(verdict.evidence.comparison.density.text))]

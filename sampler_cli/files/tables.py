@@ -242,8 +242,9 @@ def pick_columns(names: Sequence[str], columns: Sequence[str | int] | None, coun
     if not columns and len(names) == count:
         return list(range(count))
     if not columns or len(columns) != count:
+        amount = {1: "one is", 2: "two are"}.get(count, f"{count} are")
         raise BadInput(
-            f"it has {len(names)} column{'s' * (len(names) > 1)} ({listing}), and {('one is', 'two are')[count - 1]} "
+            f"it has {len(names)} column{'s' * (len(names) > 1)} ({listing}), and {amount} "
             f"needed.\nPick by name or number: --columns {','.join(map(str, range(1, count + 1)))}"
         )
     picked = [_find(names, column, listing) for column in columns]

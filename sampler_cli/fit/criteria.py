@@ -28,6 +28,9 @@ class Sign(NamedTuple):
     text: str
     where: tuple[float, float] = EVERYWHERE
     is_gap: bool = False
+    # In several variables: the columns that it speaks of, and its stretch of each if it is a box.
+    columns: tuple[int, ...] = ()
+    box: tuple[tuple[float, float], ...] = ()
 
 
 def outside_support(tally: Tally) -> Iterator[Sign]:
@@ -126,8 +129,13 @@ def _mean_score(tally: Tally, power: int) -> tuple[float, bool]:
     excess = abs(mean) - np.abs(np.diff(score)) @ tally.doubt[edges[1:-1]]
     batch_means = None if tally.batches is None else np.diff(tally.batches[:, edges]) @ score
     n = tally.effective_size(batch_means, (score - mean) ** 2 @ seen)
-    rate = np.max(TILTS * excess - np.log(np.exp(np.outer(TILTS, score * np.sign(mean))) @ mass))
-    return 2 * math.exp(-n * max(rate, 0.0)), mean > 0
+    return chernoff_bound(score * np.sign(mean), mass, excess, float(n)), mean > 0
+
+
+def chernoff_bound(score: Array, mass: Array, excess: float, n: float) -> float:
+    """On the chance that the mean of n centred scores reaches `excess`; doubled, since either side would count."""
+    rate = np.max(TILTS * excess - np.log(np.exp(np.outer(TILTS, score)) @ mass))
+    return 2 * math.exp(-n * max(rate, 0.0))
 
 
 def _excess(tally: Tally) -> Array:

@@ -36,6 +36,9 @@ MOST_ONE_WAY = 0.9  # share of the moves; a reversible chain goes down as often 
 MOST_SCATTER = 4.0
 # Counts in a chain come in clusters, and tau is only estimated, with a relative error near 3.5/sqrt(n/tau).
 MARGIN, ESTIMATION_MARGIN = 1.15, 7.0
+# A walk with moves of size s stays about 2 (L/s)**2 steps in a tail that falls by a factor e over a length L.
+LINGERING = 3.0
+FEW_VISITS = 5
 
 
 class Chain(NamedTuple):
@@ -82,7 +85,27 @@ def find_order(draws: Array, ordered: Array) -> Order:
     return Order(not chain and (not lag or is_rare), chain)
 
 
-def tail_jumps(series: Array, ordered: Array, x: Array) -> Array:
+def own_tau(batch_means: Array, variance: Array | float, n: int) -> Array:
+    """That of statistics of n draws. A chain may linger far longer in one place than its overall tau suggests."""
+    return np.asarray(batch_means.var(axis=0, ddof=1) * (n / len(batch_means)) / np.maximum(variance, 1e-300))
+
+
+def visit_length(series: Array, ordered: Array, x: Array, length: Array) -> Array:
+    """The steps that a chain would stay beyond each x, where the tail falls by a factor e over `length`.
+
+    In a heavy tail a random walk makes rare, long visits. A run that has had none cannot show how long.
+    """
+    return np.nan_to_num(LINGERING * (length / _tail_jumps(series, ordered, x)) ** 2)
+
+
+def unsettled_mass(mass_below: Array, edge_tau: Array, tau: float, n: int) -> float:
+    """The mass so deep in heavy tails that the chain may well not have been there. It shifts every other count."""
+    tails = np.stack([mass_below, 1 - mass_below])
+    rare = (edge_tau > tau) & (n * tails < FEW_VISITS * edge_tau) & (tails < 0.5)
+    return float(tails[rare].max(initial=0.0))
+
+
+def _tail_jumps(series: Array, ordered: Array, x: Array) -> Array:
     """The chain's root-mean-square move in the part of a tail that holds each x; inf if x is in no tail."""
     cuts = ordered[(TAIL_PARTS * len(ordered)).astype(np.intp)]
     part = np.searchsorted(cuts, series[:-1])
@@ -92,11 +115,11 @@ def tail_jumps(series: Array, ordered: Array, x: Array) -> Array:
 
 
 def _as_chain(draws: Array, scores: list[Array], interleaved: int) -> Chain | None:
-    in_series = [_chain_after_chain(score, interleaved) for score in scores]
+    in_series = [chain_after_chain(score, interleaved) for score in scores]
     typical_tau = max(map(_typical_tau, in_series))
     if typical_tau <= NEGLIGIBLE_TAU:
         return None
-    series = _chain_after_chain(draws, interleaved)
+    series = chain_after_chain(draws, interleaved)
     memories = [_memory(score) for score in in_series]
     courses = [series, *_pieces(series), *(_pieces(score).mean(axis=1) for score in scores)]
     if any(map(_runs_one_way, courses)) or not all(memory.fades for memory in memories):
@@ -147,7 +170,7 @@ def _leading_lag(correlation: Array, scores: list[Array]) -> int:
     if lag == 1:
         return 1
     # A shorter lag leads if it is comparable, and more than so many slow chains would show between them by chance.
-    tau = max(_memory(_chain_after_chain(score, lag)).tau for score in scores)
+    tau = max(_memory(chain_after_chain(score, lag)).tau for score in scores)
     chance = min(_by_chance(correlation, lag, tau), AS_STRONG * strongest)
     lag = int(np.argmax(correlation[1:] > max(noise, chance, strongest / 2))) + 1
     # Chains that take turns are unrelated to those in between, whereas a drift raises all short lags alike.
@@ -161,7 +184,7 @@ def _by_chance(correlation: Array, chains: int, tau: float) -> float:
     return ANY_LAG_Z * math.sqrt(sum_of_squares / len(correlation))
 
 
-def _chain_after_chain(draws: Array, chains: int) -> Array:
+def chain_after_chain(draws: Array, chains: int) -> Array:
     if chains == 1:
         return draws
     padded = np.pad(draws, (0, -len(draws) % chains), constant_values=np.nan).reshape(-1, chains).T.ravel()

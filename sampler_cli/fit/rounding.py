@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sampler_cli.arrays import LARGEST_INTEGER, SMALLEST, Array
+from sampler_cli.model.variables import Variable
 from sampler_cli.words import number_text
 
 VALUES_READ = 2000
@@ -51,6 +52,14 @@ class Rounding(NamedTuple):
     floats: Floats = FLOAT64
     text: str = ""
 
+    @property
+    def is_negligible(self) -> bool:
+        return not self.text and self.digits == MOST_DIGITS and self.floats == FLOAT64
+
+    def widened(self, x: Array) -> Array:
+        """16-bit floats in full, since the shortest spelling of one may lie right on a border."""
+        return self.floats.nearest(x) if self.floats in (BFLOAT16, FLOAT16) else x
+
     def _steps(self, x: Array) -> tuple[Array, Array]:
         """The decimal and the binary distance between recordable values near x."""
         decimal = np.maximum(10.0 ** (np.floor(np.log10(np.abs(x))) + 1 - self.digits), self.step)
@@ -78,7 +87,13 @@ class Rounding(NamedTuple):
         return np.asarray(self.step_at(x) / 2 + self.slack(x))
 
 
-def find_rounding(ordered: Array) -> Rounding:
+def rounding_of(ordered: Array, variable: Variable) -> Rounding:
+    if variable.labels is not None:
+        return Rounding()
+    return _integer_rounding(ordered) if variable.discrete else _real_rounding(ordered)
+
+
+def _real_rounding(ordered: Array) -> Rounding:
     values = _some_values(ordered)
     singles = values.astype(np.float32)
     rounding = _decimal_rounding(singles if (singles == values).all() else values)
@@ -94,7 +109,7 @@ def find_rounding(ordered: Array) -> Rounding:
     return max(rounding, before, key=lambda one: one.step)._replace(floats=floats, text=floats.name)
 
 
-def find_integer_rounding(ordered: Array) -> Rounding:
+def _integer_rounding(ordered: Array) -> Rounding:
     """Integers are exact, unless they had too few digits or bits: then their step grows with their size."""
     values = _some_values(ordered)
     if (ordered != np.floor(ordered)).any() or np.abs(values).max() > LARGEST_INTEGER:

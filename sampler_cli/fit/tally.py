@@ -4,16 +4,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from sampler_cli.arrays import LARGEST, Array
-from sampler_cli.fit.dependence import Chain, tail_jumps
+from sampler_cli.fit.dependence import Chain, own_tau, unsettled_mass, visit_length
 from sampler_cli.fit.rounding import Rounding
 from sampler_cli.survey.distribution import Distribution
 
 DRAWS_PER_BIN, MOST_BINS = 4, 2**14
 EVEN_EDGES = 256  # evenly spaced in x, so that some fall in the valleys between peaks
 NORMAL_QUANTILES = ndtr(np.arange(-7, 7.01, 0.125))  # out to 1e-12 in each tail
-# A walk with moves of size s stays about 2 (L/s)**2 steps in a tail that falls by a factor e over a length L.
-LINGERING = 3.0
-FEW_VISITS = 5
 
 
 class Tally:
@@ -44,7 +41,7 @@ class Tally:
 
         self.tau = chain.safe_tau if chain else 1.0
         self.edge_tau = np.r_[np.inf, self.tau_at(inner), np.inf]
-        self.doubt[1:-1] += self._unsettled_mass()
+        self.doubt[1:-1] += unsettled_mass(self.mass, self.edge_tau, self.tau, self.n)
         self.batches: Array | None = None  # for a chain, `count` as shares of each of its consecutive parts
         self.batch_count = chain.batches if chain else 1
         if chain and chain.batches > 1:
@@ -69,26 +66,15 @@ class Tally:
         return max(float(np.diff(self.distribution.cdf([lo, hi]))[0]), 0.0)
 
     def tau_at(self, x: Array) -> Array:
-        """In a heavy tail a random walk makes rare, long visits. A run that has had none cannot show how long."""
+        """That of the chain, or more in a tail where it would linger."""
         density = self.distribution.density
         if self.chain is None or density.variable.labels is not None:
             return np.full(len(x), self.tau)
         length = np.fmin(np.abs(x - self.ordered[self.n // 2]), 1 / np.abs(density.gradient_at(x)[0]))
-        visit = LINGERING * (length / tail_jumps(self.chain.series, self.ordered, x)) ** 2
-        return np.asarray(np.clip(np.nan_to_num(visit), self.tau, None))
-
-    def _unsettled_mass(self) -> float:
-        """The mass so deep in heavy tails that the chain may well not have been there. It shifts every other count."""
-        tails = np.stack([self.mass, 1 - self.mass])
-        rare = (self.edge_tau > self.tau) & (self.n * tails < FEW_VISITS * self.edge_tau) & (tails < 0.5)
-        return float(tails[rare].max(initial=0.0))
+        return np.maximum(visit_length(self.chain.series, self.ordered, x, length), self.tau)
 
     def effective_size(self, batch_means: Array | None, variance: Array | float) -> Array:
-        """For statistics with these means in the batches, and this variance for one draw.
-
-        A chain may linger far longer in one place, such as a tail, than its overall tau suggests.
-        """
+        """For statistics with these means in the batches, and this variance for one draw."""
         if batch_means is None:
             return np.asarray(self.n / self.tau)
-        own_tau = batch_means.var(axis=0, ddof=1) * (self.n / len(batch_means)) / np.maximum(variance, 1e-300)
-        return np.asarray(self.n / np.maximum(own_tau, self.tau))
+        return np.asarray(self.n / np.maximum(own_tau(batch_means, variance, self.n), self.tau))

@@ -56,9 +56,16 @@ def bin_text(tally: Tally, i: int, j: int) -> str:
     """The draws between two edges, against the mass there."""
     lo, hi = _round_edge(tally, i), _round_edge(tally, j)
     count = int(np.diff(np.searchsorted(tally.ordered, [lo, hi], side="right"))[0])
-    expected = tally.n * tally.mass_between(lo, hi)
+    return count_text(count, place_text(tally, lo, hi), tally.n * tally.mass_between(lo, hi))
+
+
+def count_text(count: int, place: str, expected: float) -> str:
     expected_text = f"{expected:,.0f}" if expected >= 10 else number_text(expected, 2)
-    return f"{draws_text(count)} {place_text(tally, lo, hi)}, where {expected_text} would be expected"
+    return f"{draws_text(count)} {place}, where {expected_text} would be expected"
+
+
+def gap_text(place: str, mass: float) -> str:
+    return f"no draws {place}, where {share_text(mass)} of the mass is"
 
 
 def empty_stretch(tally: Tally, draws_before: int) -> tuple[float, float]:
@@ -86,4 +93,4 @@ def empty_text(tally: Tally, lo: float, hi: float) -> str:
         slack = 2 * tally.rounding.slack(np.array([lo, hi]))
         lo = _round_up(lo - slack[0], max(lo, inner_lo)) if math.isfinite(lo) else lo
         hi = -_round_up(-hi - slack[1], -min(hi, inner_hi)) if math.isfinite(hi) else hi
-    return f"no draws {place_text(tally, lo, hi)}, where {share_text(tally.mass_between(lo, hi))} of the mass is"
+    return gap_text(place_text(tally, lo, hi), tally.mass_between(lo, hi))

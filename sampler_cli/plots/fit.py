@@ -1,34 +1,103 @@
-"""Someone's draws against a density: a histogram and a Q-Q plot."""
+"""Someone's draws against a density: a histogram and a Q-Q plot, or in several variables maps of two columns."""
 
 from typing import BinaryIO
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.ticker import FixedLocator, NullLocator
 from scipy.special import betaincinv
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.histogram import CROWDED, Histogram
-from sampler_cli.fit import Verdict
+from sampler_cli.fit.verdict import Column, Rows, Verdict
+from sampler_cli.model import Density
+from sampler_cli.plots.corner import MOST_BARS, view_of
 from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing
 from sampler_cli.plots.histogram import draw_histogram, histogram_for
+from sampler_cli.words import label_text, names_text
 
 POOLED_LEVELS = (np.arange(4000) + 0.5) / 4000
 QQ_POINTS = 150  # for the middle, and again for each tail
 BAND = 0.999
 TICKS_PER_SIDE = 3
+NOTABLE_EXCESS = 6.0  # standard errors; on a scale this long, noise stays pale
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
 
 
 @np.errstate(all="ignore")
 def plot_fit(file: BinaryIO, kind: str, verdict: Verdict) -> None:
-    density, histogram = verdict.distribution.density, _histogram(verdict)
-    title = f"f({density.variable.name}) = {density.text}\n{'; '.join([verdict.headline, *verdict.findings[:1]])}"
+    if isinstance(verdict.evidence, Column):
+        _plot_column(file, kind, verdict, verdict.evidence)
+    else:
+        _plot_rows(file, kind, verdict, verdict.evidence)
+
+
+def _title(density: Density, verdict: Verdict) -> str:
+    return f"f({names_text(density.names)}) = {density.text}\n{'; '.join([verdict.headline, *verdict.findings[:1]])}"
+
+
+def _plot_rows(file: BinaryIO, kind: str, verdict: Verdict, rows: Rows) -> None:
+    """The first two columns of the findings: the rows, exact draws, and their difference."""
+    comparison = rows.comparison
+    shown = sorted(list(dict.fromkeys([*rows.suspects, 0, 1]))[:2])
+    x, y = (comparison.columns[i] for i in shown)
+    names = [comparison.names[i] for i in shown]
+    bins = int(np.clip(verdict.effective_size**0.5 / 5, 8, 60))
+    edges = [_map_edges(column.rows, column.pilot, bins) for column in (x, y)]
+    seen = np.histogram2d(x.rows, y.rows, edges)[0].T
+    per_exact = verdict.n / len(x.exact)
+    expected = per_exact * np.histogram2d(x.exact, y.exact, edges)[0].T
+    # Anscombe's roots have a standard error of a half, for small counts too.
+    excess = 2 * (np.sqrt(seen + 3 / 8) - np.sqrt(expected + 3 / 8))
+    excess /= np.sqrt(verdict.n / verdict.effective_size + per_exact)
+    limit = max(NOTABLE_EXCESS, np.abs(excess).max())
+    shades = PowerNorm(0.5, 0, max(seen.max(), expected.max(), 1))
+    with drawing(file, kind, _title(comparison.density, verdict), (12.6, 4.6)) as figure:
+        panels = figure.subplots(1, 3, sharex=True, sharey=True)
+        for axes, counts in zip(panels, (seen, expected), strict=False):
+            mesh = axes.pcolormesh(*edges, np.ma.masked_equal(counts, 0), cmap="Blues", norm=shades, rasterized=True)
+        figure.colorbar(mesh, ax=panels[:2], label="draws in a cell", pad=0.02)
+        mesh = panels[2].pcolormesh(*edges, excess, cmap="RdBu", vmin=-limit, vmax=limit, rasterized=True)
+        figure.colorbar(mesh, ax=panels[2], label="standard errors")
+        for axes, title in zip(panels, ("the draws", "the density", "too many (blue) or too few (red)"), strict=True):
+            axes.set_title(title)
+            axes.set_xlabel(label_text(names[0]), parse_math=False)
+            for place in verdict.places[:1]:
+                if place.keys() & set(names):
+                    _outline(axes, [place.get(name, (-np.inf, np.inf)) for name in names], edges, shown, rows)
+        panels[0].set_ylabel(label_text(names[1]), parse_math=False)
+
+
+def _map_edges(rows: Array, exact: Array, bins: int) -> Array:
+    """They show the mass where there are no rows, and the rows where there is no mass."""
+    ends = [*view_of(rows), *view_of(exact)]
+    values = np.unique(exact)
+    step = np.diff(values).min() if 1 < len(values) < len(exact) / 2 else 0.0
+    lo, hi = min(ends), max(ends)
+    if step < (hi - lo) / bins / 100:
+        return np.linspace(lo, hi, bins + 1)
+    # Integers and rounded values would make stripes, unless each cell holds equally many of them.
+    width = step * np.ceil((hi - lo) / step / max(bins, MOST_BARS))
+    return np.arange((np.floor(lo / step) + 0.5) * step, hi + width, width)
+
+
+def _outline(axes: Axes, box: list[tuple[float, float]], edges: list[Array], shown: list[int], rows: Rows) -> None:
+    shifts = [0.5 if rows.comparison.variables[i].discrete else 0.0 for i in shown]
+    (left, right), (bottom, top) = (
+        np.clip(np.add(side, shift), own[0], own[-1]) for side, shift, own in zip(box, shifts, edges, strict=True)
+    )
+    axes.plot([left, right, right, left, left], [bottom, bottom, top, top, bottom], color=RED, linewidth=1.5)
+
+
+def _plot_column(file: BinaryIO, kind: str, verdict: Verdict, column: Column) -> None:
+    density, histogram = column.distribution.density, _histogram(verdict, column)
+    title = _title(density, verdict)
     count = len(histogram.windows)
     with drawing(file, kind, title, (9.6 + 1.6 * (count - 1), 4.6)) as figure:
         *panels, quantiles = np.ravel(figure.subplots(1, count + 1, width_ratios=[1.4 / count**0.7] * count + [1]))
-        draw_histogram(panels, histogram, density.variable.name, verdict.distribution)
-        _draw_quantiles(quantiles, verdict)
+        draw_histogram(panels, histogram, density.variable.name, column.distribution)
+        _draw_quantiles(quantiles, verdict, column)
         for axes in (*panels, quantiles):
             _shade_misfits(axes, verdict)
 
@@ -42,15 +111,15 @@ def _shade_misfits(axes: Axes, verdict: Verdict) -> None:
     axes.set_xlim(left, right)
 
 
-def _histogram(verdict: Verdict) -> Histogram:
-    distribution, draws = verdict.distribution, verdict.sorted_draws
+def _histogram(verdict: Verdict, column: Column) -> Histogram:
+    distribution, draws = column.distribution, column.ordered
     if distribution.density.variable.discrete:
         histogram = histogram_for(distribution, verdict.n)
         histogram.add(draws)
         return histogram
     # Rounded draws would make a comb of the bins, so each is spread over the values that it stands for.
     offsets = 2 * (np.arange(verdict.n) * GOLDEN_RATIO % 1) - 1
-    spread = draws + offsets * verdict.rounding.reach(draws) if verdict.rounding.text else draws
+    spread = draws + offsets * column.rounding.reach(draws) if column.rounding.text else draws
     # The axis has to show the mass where there are no draws, and the draws where there is no mass.
     pooled = np.r_[distribution.ppf(POOLED_LEVELS), draws[(POOLED_LEVELS * verdict.n).astype(np.intp)]]
     lowest, highest = min(distribution.support[0][0], draws[0]), max(distribution.support[-1][1], draws[-1])
@@ -63,20 +132,18 @@ def _histogram(verdict: Verdict) -> Histogram:
     return histogram
 
 
-def _draw_quantiles(axes: Axes, verdict: Verdict) -> None:
-    n, ppf = verdict.n, verdict.distribution.ppf
+def _draw_quantiles(axes: Axes, verdict: Verdict, column: Column) -> None:
+    n, ppf = verdict.n, column.distribution.ppf
     tail = np.geomspace(1, n, QQ_POINTS) - 1
     ranks = np.unique(np.r_[tail, n - 1 - tail, np.linspace(0, n - 1, QQ_POINTS)].round().astype(np.intp))
-    p, seen = (ranks + 0.5) / n, verdict.sorted_draws[ranks]
+    p, seen = (ranks + 0.5) / n, column.ordered[ranks]
     expected = ppf(p)
     shown = np.r_[expected, seen]
     _scale(axes, shown, ppf([0.25, 0.5, 0.75]))
     axes.plot(expected, seen, "o", color=BLUE, markersize=2.5, label="draws")
     axes.plot(*[[shown.min(), shown.max()]] * 2, color=RED, linewidth=1, label="perfect fit")
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the band of a heavy tail would set them far too wide
-    if (
-        not verdict.distribution.density.variable.discrete
-    ):  # there, many ranks share a point and their bands would merge
+    if not column.distribution.density.variable.discrete:  # there, many ranks share a point and their bands would merge
         # The CDF at an order statistic has a beta distribution.
         shapes = p * verdict.effective_size + 0.5, (1 - p) * verdict.effective_size + 0.5
         low, high = (ppf(betaincinv(*shapes, level)) for level in ((1 - BAND) / 2, (1 + BAND) / 2))

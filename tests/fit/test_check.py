@@ -14,7 +14,7 @@ from scipy import signal, special, stats
 from sampler_cli import BadInput, Declined, check
 from sampler_cli.fit.dependence import find_order
 from sampler_cli.fit.rounding import FLOAT16, Rounding
-from sampler_cli.fit.verdict import PAIRED_TESTS, TESTS, judge
+from sampler_cli.fit.single import PAIRED_TESTS, TESTS, judge
 from sampler_cli.model import make_density
 from sampler_cli.survey.distribution import Distribution
 

@@ -1,0 +1,48 @@
+"""`check`: from what the user gave to a verdict."""
+
+import os
+from typing import TYPE_CHECKING, Unpack
+
+from sampler_cli.errors import BadInput
+from sampler_cli.files.hints import NO_HINTS, hints_in
+from sampler_cli.files.samples import Columns, read_samples
+from sampler_cli.fit.single import judge
+from sampler_cli.fit.verdict import Verdict
+from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.survey.distribution import Distribution
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+def check(
+    samples: "ArrayLike | os.PathLike[str]",
+    density: str | Density | None = None,
+    *,
+    alpha: float = 1e-4,
+    **options: Unpack[DensityOptions],
+) -> Verdict:
+    """Do the samples follow the density? They are an array, a DataFrame, a file's path, or "-" for stdin."""
+    if not 0 < alpha < 1:
+        raise BadInput(f"--alpha is the chance of a false alarm, between 0 and 1, such as 1e-4, not {alpha:g}.")
+    if sum(isinstance(source, str) and source == "-" for source in (samples, *options.values())) > 1:
+        raise BadInput("only one file can come from standard input.\nGive the other by its name.")
+    columns, options["columns"] = _share_columns(options.get("columns"), options.get("table") is not None)
+    hints = NO_HINTS
+    if not any(isinstance(options.get(key), str | os.PathLike) for key in ("table", "data")):  # else they are for that
+        hints = hints_in(options)
+        options.update({"skip": None, "delimiter": None, "encoding": None})
+    made = make_density(density, **options)
+    if len(made.names) == 1:
+        distribution = Distribution(made)
+        return judge(read_samples(samples, made.names, columns, hints)[0], distribution, alpha)
+    from sampler_cli.fit.joint import judge_rows
+    from sampler_cli.fit.reference import exact_sampler
+
+    return judge_rows(read_samples(samples, made.names, columns, hints), exact_sampler(made), alpha)
+
+
+def _share_columns(columns: Columns, has_table: bool) -> tuple[Columns, Columns]:
+    """The columns of the draws, and the two of the table."""
+    given = columns.split(",") if isinstance(columns, str) else list(columns or ())
+    return (given[:-2], given[-2:]) if has_table and len(given) > 1 else (given, None)
