@@ -108,7 +108,7 @@ def _upper_decay_lengths(pilot: Array, cuts: Array) -> Array:
     nearby = np.maximum(np.searchsorted(pilot, 2 * cuts, side="right") - below, FEWEST_NEARBY)
     inward = cuts - pilot.take(below - ((math.e - 1) * nearby).astype(np.intp), mode="clip")
     outward = pilot.take(below + ((1 - 1 / math.e) * beyond).astype(np.intp), mode="clip") - cuts
-    return np.where(beyond >= FEWEST_BEYOND, np.minimum(inward, outward), inward)
+    return np.asarray(np.where(beyond >= FEWEST_BEYOND, np.minimum(inward, outward), inward))
 
 
 def mean_score(axis: Axis, power: int) -> tuple[float, bool]:
@@ -133,6 +133,22 @@ class Box(NamedTuple):
     stretches: tuple[tuple[float, float], ...]
     rows: int
     mass: float
+
+
+def empty_tails(axis: Axis) -> Iterator[Box]:
+    """Beyond the least and the greatest row. Tails are nested, so trying every edge costs no part of alpha."""
+    m = len(axis.classes.exact)
+    below = np.r_[0, np.cumsum(axis.counts(axis.classes.exact))]
+    edges = np.arange(len(axis.edges))
+    lower = np.where(edges <= axis.classes.rows.min(), below, 0)
+    upper = np.where(edges > axis.classes.rows.max(), m - below, 0)
+    for beyond, end in ((lower, -math.inf), (upper, math.inf)):
+        certain = np.maximum(beyond - m * axis.doubt, 0)
+        k = int(np.argmax(certain / axis.edge_tau))
+        if certain[k]:
+            log_p = log_hypergeometric_tail(0, axis.n / axis.edge_tau[k], certain[k], m)
+            lo, hi = sorted([float(axis.edges[k]), end])
+            yield Box(2 * math.exp(log_p), ((lo, hi),), 0, beyond[k] / m)
 
 
 class _Side(NamedTuple):

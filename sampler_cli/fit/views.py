@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.fit.counts import Axis, Box, mean_score, strongest_boxes
+from sampler_cli.fit.counts import Axis, Box, empty_tails, mean_score, strongest_boxes
 from sampler_cli.fit.criteria import Sign
 from sampler_cli.fit.dependence import Chain
 from sampler_cli.fit.reference import Comparison, Samples
@@ -98,8 +98,9 @@ class Views:
             yield sign._replace(columns=tuple(range(self.size)), box=())
 
     def _boxes(self, subset: Subset, looks: float) -> Iterator[Sign]:
-        for sign in _box_signs([self.axes[i] for i in subset], [self.names[i] for i in subset], looks):
-            yield sign._replace(columns=subset)
+        axes = [self.axes[i] for i in subset]
+        for box in strongest_boxes(axes):
+            yield _box_sign(box, axes, [self.names[i] for i in subset], looks)._replace(columns=subset)
 
     def _scores(self, i: int, most: int | None = None) -> list[Array]:
         """A column's normal scores in each sample, at a scale of 1; or those of so many points of each."""
@@ -131,19 +132,19 @@ class Views:
 
 
 def _quantity(axis: Axis, name: str) -> Iterator[Sign]:
-    """Its location, its spread and its stretches each have a third of its alpha."""
+    """Its location, its spread, its tails and its stretches each have a quarter of its alpha."""
     p_value, too_high = mean_score(axis, 1)
-    yield Sign(3 * p_value, f"{name} lies too {'high' if too_high else 'low'}")
+    yield Sign(4 * p_value, f"{name} lies too {'high' if too_high else 'low'}")
     p_value, too_wide = mean_score(axis, 2)
-    yield Sign(3 * p_value, f"{name} is spread too {'widely' if too_wide else 'narrowly'}")
-    yield from _box_signs([axis], [name], looks=3)
+    yield Sign(4 * p_value, f"{name} is spread too {'widely' if too_wide else 'narrowly'}")
+    for box in (*empty_tails(axis), *strongest_boxes([axis])):
+        yield _box_sign(box, [axis], [name], looks=4)
 
 
-def _box_signs(axes: list[Axis], names: list[str], looks: float) -> Iterator[Sign]:
-    for box in strongest_boxes(axes):
-        sides = zip(names, box.stretches, axes, strict=True)
-        place = "with " + " and ".join(_stretch_text(name, lo, hi, axis.discrete) for name, (lo, hi), axis in sides)
-        yield Sign(looks * box.p_value, _box_text(box, place, axes[0].n), is_gap=not box.rows, box=box.stretches)
+def _box_sign(box: Box, axes: list[Axis], names: list[str], looks: float) -> Sign:
+    sides = zip(names, box.stretches, axes, strict=True)
+    place = "with " + " and ".join(_stretch_text(name, lo, hi, axis.discrete) for name, (lo, hi), axis in sides)
+    return Sign(looks * box.p_value, _box_text(box, place, axes[0].n), is_gap=not box.rows, box=box.stretches)
 
 
 def _round_weights(vector: Array, scales: Array, correlations: Array) -> tuple[float, ...]:
