@@ -90,6 +90,11 @@ def _numbers(source: Any, dimensions: tuple[int, ...]) -> Array:
         raise BadInput(_RAGGED) from None
     if not array.size:
         raise BadInput("there are no draws.")
+    if array.ndim == 3:
+        raise BadInput(
+            f"draws must be rows of real numbers, not an array with shape {array.shape}.\n"
+            f"If it holds several chains, try draws.reshape(-1, {array.shape[-1]})"
+        )
     if array.dtype.kind not in "biuf" or array.ndim not in dimensions:
         raise BadInput(f"draws must be rows of real numbers, not an array of {array.dtype} with shape {array.shape}.")
     return array

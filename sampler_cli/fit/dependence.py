@@ -11,7 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtr, ndtri
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.chains import autocovariance
@@ -23,6 +23,8 @@ PIECES, SHORT_PIECES, SHORTEST_PIECE = 32, 512, 50
 TAIL_PARTS = np.array([0.01, 0.03, 0.1, 0.9, 0.97, 0.99])
 # Standard errors that a correlation must reach: at lag 1, and at the best of all other lags.
 NEIGHBOUR_Z, ANY_LAG_Z = 3.0, 5.5
+SCREENING_Z = 5.2  # a little less, for the noise that a quicker estimate adds
+EVEN_GAP, EVEN_BY_CHANCE = 4, 1e-6  # single gaps are uneven even in a Sobol sequence
 SUSPECT_CORRELATION = 0.3  # at lag 1 this counts however short the series is
 AS_STRONG = 0.95  # of the strongest correlation; at a shorter lag, this much counts whatever chance allows
 RARE = 0.05  # of the draws
@@ -73,16 +75,38 @@ def find_order(draws: Array, ordered: Array) -> Order:
     scores = _scores(draws, ordered)
     if not scores:
         return Order(is_random=True)
-    correlations = np.array([_autocorrelation(score[:LONGEST_SEARCHED]) for score in scores])
+    lag, chain = _best_chain(draws, scores)
+    if chain and is_spread_evenly(ordered):
+        return Order(is_random=False)
+    # Among rare events, a few coincidences are enough to make some lag stand out.
+    is_rare = ordered[int(RARE * len(ordered))] == ordered[-1 - int(RARE * len(ordered))]
+    return Order(not chain and (not lag or is_rare), chain)
+
+
+def is_spread_evenly(ordered: Array) -> bool:
+    """As quasi-random points are, and no chain is: neighbouring gaps are more alike than those of independent draws.
+
+    Whatever the density, where an independent draw lies between those m places below and above it is Beta(m, m).
+    """
+    marks = ordered[::EVEN_GAP]
+    below, x, above = marks[:-2:2], marks[1:-1:2], marks[2::2]
+    off_centre = 2 * np.nan_to_num((x - below) / (above - below)) - 1
+    return bool(chdtr(len(x), (2 * EVEN_GAP + 1) * off_centre @ off_centre) < EVEN_BY_CHANCE)
+
+
+def _best_chain(draws: Array, scores: list[Array]) -> tuple[int, Chain | None]:
+    """The lag that stands out, or 0; and the chain that the draws could be."""
+    searched = [score[:LONGEST_SEARCHED] for score in scores]
+    if not any(map(_any_lag_stands_out, searched)):  # a faint but long memory may still show in the pieces
+        return 0, _as_chain(draws, scores, 1)
+    correlations = np.array(list(map(_autocorrelation, searched)))
     strongest = correlations.max(axis=0)
     lag = _leading_lag(strongest, scores)
     chain = _as_chain(draws, scores, max(lag, 1))
     # Points that are spread evenly on purpose take turns too, but unlike chains they avoid each other.
     if chain and lag > 1 and correlations[:, :lag].min() < -_by_chance(strongest, lag, chain.tau):
-        chain = None
-    # Among rare events, a few coincidences are enough to make some lag stand out.
-    is_rare = ordered[int(RARE * len(ordered))] == ordered[-1 - int(RARE * len(ordered))]
-    return Order(not chain and (not lag or is_rare), chain)
+        return lag, None
+    return lag, chain
 
 
 def own_tau(batch_means: Array, variance: Array | float, n: int) -> Array:
@@ -158,6 +182,14 @@ def _autocovariance(series: Array) -> Array:
 def _autocorrelation(series: Array) -> Array:
     covariance = _autocovariance(series)
     return np.asarray(covariance / (covariance[0] or 1.0))
+
+
+def _any_lag_stands_out(score: Array) -> bool:
+    """By the circular autocovariance, which mixes up short and long lags but takes a fraction of the time."""
+    length = 1 << (len(score) - 1).bit_length()
+    spectrum = np.fft.rfft(score - score.mean(), length)
+    covariance = np.fft.irfft(spectrum.real**2 + spectrum.imag**2, length)
+    return bool(covariance[1:].max() > SCREENING_Z / math.sqrt(len(score)) * covariance[0])
 
 
 def _leading_lag(correlation: Array, scores: list[Array]) -> int:

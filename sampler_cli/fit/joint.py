@@ -6,7 +6,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.fit.criteria import EVERYWHERE, Sign
-from sampler_cli.fit.dependence import Chain, Order, chain_after_chain, find_order
+from sampler_cli.fit.dependence import Chain, Order, chain_after_chain, find_order, is_spread_evenly
 from sampler_cli.fit.reference import Comparison
 from sampler_cli.fit.single import signs_in
 from sampler_cli.fit.strays import impossible_rows
@@ -77,7 +77,8 @@ def _order(comparison: Comparison) -> Order:
     orders = [find_order(values, np.sort(values)) for values in series if np.ptp(values)]
     chains = [order.chain for order in orders if order.chain]
     patterned = sum(not order.is_random and not order.chain for order in orders)
-    if patterned > len(chains):  # as in a Sobol sequence, where a few columns resemble a chain
+    # In quasi-random rows a few columns resemble a chain, and the others give them away.
+    if patterned > len(chains) or (chains and any(is_spread_evenly(np.sort(x)) for x in comparison.given)):
         return Order(is_random=False)
     slowest = max(chains, key=lambda chain: chain.tau, default=None)
     if not slowest or (len(chains) < CHANCE_SHARE * len(orders) and slowest.tau < FAINT_TAU):

@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.histogram import CROWDED, Histogram
+from sampler_cli.fit.criteria import EVERYWHERE
 from sampler_cli.fit.verdict import Column, Rows, Verdict
 from sampler_cli.model import Density
 from sampler_cli.plots.corner import MOST_BARS, view_of
@@ -44,7 +45,9 @@ def _plot_rows(file: BinaryIO, kind: str, verdict: Verdict, rows: Rows) -> None:
     x, y = (comparison.columns[i] for i in shown)
     names = [comparison.names[i] for i in shown]
     bins = int(np.clip(verdict.effective_size**0.5 / 5, 8, 60))
-    edges = [_map_edges(column.rows, column.pilot, bins) for column in (x, y)]
+    box = [verdict.places[0].get(name, EVERYWHERE) if verdict.places else EVERYWHERE for name in names]
+    inside = np.all([(lo < own.pilot) & (own.pilot <= hi) for own, (lo, hi) in zip((x, y), box, strict=True)], axis=0)
+    edges = [_map_edges(column.rows, column.pilot, column.pilot[inside], bins) for column in (x, y)]
     seen = np.histogram2d(x.rows, y.rows, edges)[0].T
     per_exact = verdict.n / len(x.exact)
     expected = per_exact * np.histogram2d(x.exact, y.exact, edges)[0].T
@@ -63,15 +66,14 @@ def _plot_rows(file: BinaryIO, kind: str, verdict: Verdict, rows: Rows) -> None:
         for axes, title in zip(panels, ("the draws", "the density", "too many (blue) or too few (red)"), strict=True):
             axes.set_title(title)
             axes.set_xlabel(label_text(names[0]), parse_math=False)
-            for place in verdict.places[:1]:
-                if place.keys() & set(names):
-                    _outline(axes, [place.get(name, (-np.inf, np.inf)) for name in names], edges, shown, rows)
+            if box != [EVERYWHERE] * 2:
+                _outline(axes, box, edges, shown, rows)
         panels[0].set_ylabel(label_text(names[1]), parse_math=False)
 
 
-def _map_edges(rows: Array, exact: Array, bins: int) -> Array:
+def _map_edges(rows: Array, exact: Array, in_misfit: Array, bins: int) -> Array:
     """They show the mass where there are no rows, and the rows where there is no mass."""
-    ends = [*view_of(rows), *view_of(exact)]
+    ends = [end for values in (rows, exact, in_misfit) if len(values) for end in view_of(values)]
     values = np.unique(exact)
     step = np.diff(values).min() if 1 < len(values) < len(exact) / 2 else 0.0
     lo, hi = min(ends), max(ends)

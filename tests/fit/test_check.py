@@ -217,6 +217,8 @@ def test_wrong_draws_are_caught_and_the_fault_is_named(rng, case):
 ORDERS = {
     "van der Corput": lambda rng: stats.qmc.Halton(1, scramble=False).random(SOME + 1)[1:, 0],
     "Sobol": lambda rng: sobol(rng, SOME),
+    "a later Sobol dimension": lambda rng: stats.qmc.Sobol(2, seed=rng).random(SOME)[:, 1] + 2.0**-32,
+    "a later Halton dimension": lambda rng: stats.qmc.Halton(3, seed=rng).random(SOME)[:, 2],
     "Sobol runs": lambda rng: np.concatenate([sobol(rng, 256) for _ in range(SOME // 256)]),
     "golden ratio": lambda rng: (np.arange(SOME) * GOLDEN_RATIO + rng.random()) % 1,
     "grid by columns": lambda rng: ((np.arange(SOME) + 0.5) / SOME).reshape(64, -1).T.ravel(),
