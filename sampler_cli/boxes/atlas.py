@@ -8,8 +8,9 @@ import numpy as np
 from sampler_cli.arrays import LARGEST_INTEGER, Array, first_true
 from sampler_cli.boxes.boxes import FURTHEST, Boxes, centres, joined
 from sampler_cli.boxes.charts import Chart
+from sampler_cli.boxes.shear import Shear
 from sampler_cli.errors import BadInput, Declined
-from sampler_cli.model import Density, Flag, LogBounds
+from sampler_cli.model import Flag, LogBounds
 from sampler_cli.survey.cells import BLIND_RELATIVE_WIDTH, BLIND_WIDTH
 
 # A box changes its chart if log f falls by this much between u = 0 and half-way out.
@@ -17,16 +18,21 @@ THIN = 6.0
 
 
 class Atlas:
-    """The density's variables must have no axes. Charts are numbered from 1."""
+    """Here the variables are a shear's coordinates, and must have no axes. Charts are numbered from 1."""
 
-    def __init__(self, density: Density, charts: Sequence[Chart] = ()) -> None:
-        self.density = density
+    def __init__(self, shear: Shear, charts: Sequence[Chart] = ()) -> None:
+        self.shear = shear
+        self.density = density = shear.density
         self.charts = charts
         self.integer = np.array([[variable.discrete] for variable in density.model.variables])
 
     def _by_chart(self, numbers: Array) -> Iterator[tuple[Chart, Array]]:
         for number in np.unique(numbers[numbers > 0]) if self.charts else ():
             yield self.charts[number - 1], np.flatnonzero(numbers == number)
+
+    def place(self, point: Array) -> str:
+        """In the user's own variables."""
+        return self.shear.original.place(self.shear.variables_at(point[:, None])[:, 0])
 
     def first_boxes(self) -> Boxes:
         """The domain, cut at zero along each variable."""
@@ -70,7 +76,7 @@ class Atlas:
         logs = self.density.log_at(*columns)
         if self.integer.any() and (i := first_true(np.isnan(logs))) is not None:
             raise Declined(
-                f"the formula is 0/0, or has a step that cannot be decided, at {self.density.place(columns[:, i])}.\n"
+                f"the formula is 0/0, or has a step that cannot be decided, at {self.place(columns[:, i])}.\n"
                 "Give that point a value with where(...), or try a narrower --domain."
             )
         return logs
@@ -142,7 +148,7 @@ class Atlas:
         """A point of a lattice has one value, even where bounds cannot decide it."""
         logs = self.density.log_at(*points)
         if not (logs < np.inf).all():
-            place = self.density.place(points[:, np.argmin(logs < np.inf)])
+            place = self.place(points[:, np.argmin(logs < np.inf)])
             raise BadInput(
                 f"the formula is infinite or 0/0 at {place}, so its sum is not finite.\n"
                 "Give that point a value with where(...), or leave it out with --domain."
@@ -151,12 +157,13 @@ class Atlas:
 
     def _refuse_fault(self, points: Array) -> None:
         """At a round point, if there is one."""
+        density, points = self.shear.original, self.shear.variables_at(points)
         point = points[:, np.argmin(np.abs(np.arcsinh(points)).sum(axis=0))]
         roundings = np.array([[float(f"{x:.{digits}g}") for digits in range(1, 18)] for x in point])
-        lo, hi = np.array(self.density.domain).T[..., None]
+        lo, hi = np.array(density.domain).T[..., None]
         roundings = np.clip(roundings, lo, hi)
-        faulty = self.density.over_boxes(roundings, roundings).flags & Flag.FAULTY != 0
-        cause = self.density.fault_at(roundings[:, faulty.argmax()] if faulty.any() else point)
+        faulty = density.over_boxes(roundings, roundings).flags & Flag.FAULTY != 0
+        cause = density.fault_at(roundings[:, faulty.argmax()] if faulty.any() else point)
         raise BadInput(cause if "\n" in cause else f"{cause}\nCheck its signs, or narrow the --domain.")
 
     def straightened(self, boxes: Boxes) -> tuple[Boxes, Boxes]:

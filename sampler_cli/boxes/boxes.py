@@ -18,6 +18,8 @@ FURTHEST = 2.0**1000
 STAGGER = 0.0083
 # A side of fewer floats than this is not cut.
 FEWEST_FLOATS = 4
+# Rounding may spread a pole over so many floats.
+POLE_FLOATS = 256
 
 
 class Boxes(NamedTuple):
@@ -98,6 +100,11 @@ def centres(lo: Array, hi: Array, integer: Array) -> tuple[Array, Array]:
 def floats_across(lo: Array, hi: Array) -> Array:
     """How many values a side can tell apart, roughly."""
     return np.asarray((hi - lo) / np.maximum(np.spacing(np.maximum(hi, -lo)), 1 / FURTHEST))
+
+
+def across_pole(boxes: Boxes, integer: Array) -> Array:
+    """The sides that are as short as those of a box that holds a pole."""
+    return np.asarray((floats_across(boxes.lo, boxes.hi) < POLE_FLOATS) & ~integer)
 
 
 def at_floor(boxes: Boxes, integer: Array) -> Array:

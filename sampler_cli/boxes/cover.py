@@ -12,9 +12,9 @@ from sampler_cli.boxes.atlas import Atlas
 from sampler_cli.boxes.boxes import Boxes, joined
 from sampler_cli.boxes.charts import charts_of
 from sampler_cli.boxes.leftovers import Leftovers
+from sampler_cli.boxes.shear import Shear, sheared
 from sampler_cli.boxes.squares import with_squares_completed
 from sampler_cli.errors import Declined
-from sampler_cli.model import Density
 from sampler_cli.model.model import Model
 from sampler_cli.survey.survey import Estimate
 
@@ -41,17 +41,13 @@ class Cover(NamedTuple):
     rounding: float  # the uncertainty in log f, averaged over the mass
 
     @property
-    def density(self) -> Density:
-        return self.atlas.density
-
-    @property
     def log_total(self) -> float:
         """Roughly, of the integral."""
         return self.boxes.log_total
 
     @property
     def heaviest(self) -> Array:
-        """A point in the bulk."""
+        """A point in the bulk, in the shear's coordinates."""
         return self.atlas.heaviest_point(self.boxes)
 
     @property
@@ -61,18 +57,24 @@ class Cover(NamedTuple):
 
 @np.errstate(all="ignore")
 def cover(model: Model) -> Cover:
-    """Boxes along the variables, if they do well; else with charts and more work. The variables must have no axes."""
+    """The variables must have no axes."""
     if len(model.variables) > MOST_VARIABLES:
         raise refusals.too_many(len(model.variables))
-    model = with_squares_completed(model)
-    density = Density(model)
+    found = cover_in(sheared(with_squares_completed(model)))
+    return found._replace(rounding=found.rounding + refusals.checked_drift(found.atlas, found.boxes))
+
+
+@np.errstate(all="ignore")
+def cover_in(shear: Shear) -> Cover:
+    """Boxes along its coordinates, if they do well; else with charts and more work."""
+    model = shear.density.model
     plain = None
     with suppress(Declined):
-        plain = _attempt(Atlas(density), is_thorough=False)
+        plain = _attempt(Atlas(shear), is_thorough=False)
     if plain and (plain.acceptance > GOOD_ACCEPTANCE or len(model.variables) > refusals.SURELY_CLOSING):
         return plain
     try:
-        thorough = _attempt(Atlas(density, list(charts_of(model))), is_thorough=True)
+        thorough = _attempt(Atlas(shear, list(charts_of(model))), is_thorough=True)
     except Declined:
         if plain:
             return plain

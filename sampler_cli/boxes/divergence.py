@@ -11,17 +11,19 @@ import numpy as np
 
 from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.boxes.atlas import Atlas
-from sampler_cli.boxes.boxes import FURTHEST, Boxes, at_floor
+from sampler_cli.boxes.boxes import FURTHEST, Boxes, across_pole
 from sampler_cli.boxes.refusals import pole_text
 from sampler_cli.errors import BadInput
 from sampler_cli.survey.cells import POINT_POSITION
 from sampler_cli.words import direction_text
 
 DIRECTIONS = 32
-# Pairs of distances, the more extreme last: towards infinity, the same for integers, and in floats from a pole.
-FAR, FAR_INTEGERS, CLOSE = (1e140, 1e280), (2.0**44, 2.0**52), (2.0**26, 2.0**14)
-# A fall of the log mass by less than this, between the two, is rounding.
+# Distances, the most extreme last: towards infinity, the same for integers, and in floats from a pole.
+FAR, FAR_INTEGERS, CLOSE = (1e140, 1e280), (2.0**44, 2.0**52), (2.0**26, 2.0**20, 2.0**14)
+# A fall of the log mass by less than this, between the last two, is rounding.
 LEVEL, LEVEL_AT_POLE = 1e-6, 0.01
+# Of the rise in the log mass from one distance to the next: a loss that a power law could not show.
+FLATTENING = 0.5
 # A logarithm beyond the first size has too few digits to show that fall; beyond the second, it has outgrown any power.
 LEGIBLE, EXPLODED = 1e10, 1e100
 # Mass has piled up at the end of the floats, or of the integers that they hold, if its bulk lies beyond these.
@@ -39,9 +41,7 @@ def refuse_divergence(atlas: Atlas, boxes: Boxes) -> None:
     _refuse_poles(atlas, boxes, base)
     ends = np.where(atlas.integer[:, 0], PILED_UP_INTEGERS, PILED_UP)
     if (np.abs(base) > ends).any():  # along a ridge or a funnel, too thin for a ray to follow
-        rows = np.flatnonzero(np.abs(base) > np.sqrt(ends))
-        names = [atlas.density.names[row] for row in rows]
-        raise _endless(atlas, direction_text(names, base[rows].tolist()), names[0])
+        raise _endless_along(atlas, np.where(np.abs(base) > np.sqrt(ends), base, 0.0))
 
 
 def _infinite(atlas: Atlas, cause: str) -> BadInput:
@@ -50,6 +50,15 @@ def _infinite(atlas: Atlas, cause: str) -> BadInput:
 
 def _endless(atlas: Atlas, where: str, name: str) -> BadInput:
     return _infinite(atlas, f"the mass does not fall off {where}.\nTry a finite --domain, such as {name}=LO:HI")
+
+
+def _endless_along(atlas: Atlas, direction: Array) -> BadInput:
+    direction = direction / np.abs(direction).max()
+    if atlas.shear.matrix is not None:
+        direction = atlas.shear.matrix @ direction
+    rows = np.flatnonzero(direction)
+    names = [atlas.shear.original.names[row] for row in rows]
+    return _endless(atlas, direction_text(names, direction[rows].tolist()), names[0])
 
 
 def _directions(size: int) -> Array:
@@ -81,6 +90,8 @@ def refuse_tails(atlas: Atlas, base: Array) -> None:
     is_inside = ((lo[..., None, None] <= points) & (points <= hi[..., None, None])).all(axis=(0, 2))
     is_level = ((low + log_volumes)[:, 1] >= (high + log_volumes)[:, 0] - LEVEL) & (low[:, 0] > -np.inf)
     for i, j in np.argwhere(is_inside & (is_level | (low[:, 1] > EXPLODED)))[:1]:
+        if atlas.shear.matrix is not None:
+            raise _endless_along(atlas, points[:, i, 1, j] - base)
         moves = [f"{density.names[row]} goes to {'inf' if points[row, i, 1, j] > 0 else '-inf'}" for row in subsets[i]]
         raise _endless(atlas, f"as {' and '.join(moves)}", density.names[subsets[i][0]])
 
@@ -88,7 +99,7 @@ def refuse_tails(atlas: Atlas, base: Array) -> None:
 def _refuse_poles(atlas: Atlas, boxes: Boxes, base: Array) -> None:
     """Poles lie in the boxes that are stuck without an upper bound. Rays start as near the base as each allows."""
     poles = boxes.take(boxes.stuck & (boxes.high == np.inf))
-    sizes = np.where(at_floor(poles, atlas.integer), 1.0, np.minimum(poles.hi - poles.lo, 1.0))
+    sizes = np.where(across_pole(poles, atlas.integer), 1.0, np.minimum(poles.hi - poles.lo, 1.0))
     roomy = np.flatnonzero(sizes.min(axis=0, initial=1.0) > ROOM)
     for i in roomy[np.argsort(-sizes[:, roomy].prod(axis=0), kind="stable")[:MOST_POLES]]:
         pole = poles.one(i)
@@ -101,16 +112,18 @@ def _refuse_poles(atlas: Atlas, boxes: Boxes, base: Array) -> None:
 
 
 def _diverges_at(atlas: Atlas, pole: Boxes, start: Array) -> bool:
-    rows = np.flatnonzero(at_floor(pole, atlas.integer) & ~atlas.integer)
+    rows = np.flatnonzero(across_pole(pole, atlas.integer))
     if not len(rows):
         return False
     distances = np.array(CLOSE)[:, None] * max(np.spacing(np.abs(start[rows])).max(), 1 / FURTHEST)
-    points = np.tile(start[..., None], (1, 2, DIRECTIONS))
+    points = np.tile(start[..., None], (1, len(CLOSE), DIRECTIONS))
     points[rows] += _directions(len(rows))[:, None] * distances
     if not pole.chart[0]:
         lo, hi = np.array(atlas.density.domain).T[..., None, None]
         points = points[..., ((lo <= points) & (points <= hi)).all(axis=(0, 1))]
-    everywhere = pole.take(np.zeros(2 * points.shape[-1], np.intp))
+    everywhere = pole.take(np.zeros(len(CLOSE) * points.shape[-1], np.intp))
     logs = atlas.at(points.reshape(len(start), -1), everywhere.chart, everywhere.branch)[1]
-    outer, inner = logs.reshape(2, -1) + len(rows) * np.log(distances)
-    return bool(np.count_nonzero((np.abs(outer) < LEGIBLE) & (inner >= outer - LEVEL_AT_POLE)) > len(outer) // 8)
+    outer, middle, inner = logs.reshape(len(CLOSE), -1) + len(rows) * np.log(distances)
+    # A rise that flattens out is the bulk's own: where floats are coarse, the rays start outside it.
+    is_level = inner - middle >= np.maximum(middle - outer - FLATTENING, -LEVEL_AT_POLE)
+    return bool(np.count_nonzero((np.abs(outer) < LEGIBLE) & is_level) > len(outer) // 8)

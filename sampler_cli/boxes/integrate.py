@@ -30,6 +30,15 @@ class Weighted(NamedTuple):
     weights: Array  # by batch and point
     log_unit: float
 
+    @property
+    def log_integral(self) -> float:
+        return self.log_unit + math.log(self.weights.mean())
+
+    @property
+    def unseen(self) -> float:
+        """The share of the mass that may lie where no point has been."""
+        return float(UNSEEN_POINTS / self.weights.sum())
+
 
 def error_of(batch_values: Array) -> Array:
     """Of the mean of estimates from the batches, which run along the last axis."""
@@ -47,7 +56,7 @@ class Integrator:
         self._log_unit = log_sum(boxes.upper_mass)
         self._ends = np.cumsum(np.exp(self._boxes.upper_mass - self._log_unit))
         self._random = np.random.Generator(np.random.SFC64(0))
-        cost = sum(node.width for node in cover.density.program.steps)
+        cost = sum(node.width for node in cover.atlas.density.program.steps)
         self._affordable = int(np.clip(MOST_WORK / (1 + cost), FEWEST_POINTS, MOST_POINTS))
 
     @np.errstate(all="ignore")
@@ -60,7 +69,7 @@ class Integrator:
         points = boxes.lo.take(index, axis=1) + np.where(atlas.integer, np.floor(offsets), offsets)
         columns, logs = atlas.at(points, boxes.chart.take(index), boxes.branch.take(index, axis=1))
         low, high = boxes.low.take(index), boxes.high.take(index)
-        return columns, np.exp(np.fmin(np.fmax(logs, low), high) - high)
+        return atlas.shear.variables_at(columns), np.exp(np.fmin(np.fmax(logs, low), high) - high)
 
     def sample(self, most: int = POINTS) -> Weighted:
         points, weights = zip(

@@ -9,14 +9,14 @@ import numpy as np
 from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.boxes import refine, refusals
 from sampler_cli.boxes.atlas import Atlas
-from sampler_cli.boxes.boxes import FURTHEST, Boxes, floats_across, near_and_far
+from sampler_cli.boxes.boxes import FURTHEST, Boxes, across_pole, near_and_far
 from sampler_cli.survey.survey import MOST_BEYOND_FLOATS, Estimate
 from sampler_cli.words import LISTED
 
 # The share of the bulk's volume that guessed boxes may fill, and of the mass that they and their neighbours may hold.
 MOST_GUESSED = 1e-6
-# A box of fewer floats across than this, or nearer to zero than this, counts as such a neighbour.
-NEAR_POLE, NEAR_ZERO = 256, FURTHEST**-0.97
+# A box that is nearer to zero than this counts as such a neighbour.
+NEAR_ZERO = FURTHEST**-0.97
 # Boxes may be left out only from this many times as far as the bulk reaches.
 LEAST_REACH = 4.0
 # As logarithms of shares of the mass: beyond the reach, a box with more gap and less seen mass is left out too.
@@ -91,7 +91,7 @@ class Leftovers:
         atlas, guessed = self._atlas, self.guessed
         if not guessed.count:
             return []
-        is_fine = (floats_across(boxes.lo, boxes.hi) < NEAR_POLE) | (near_and_far(boxes.lo, boxes.hi)[1] < NEAR_ZERO)
+        is_fine = across_pole(boxes, atlas.integer) | (near_and_far(boxes.lo, boxes.hi)[1] < NEAR_ZERO)
         share = boxes.share(np.r_[guessed.seen_mass, boxes.seen_mass[(is_fine & ~atlas.integer).any(axis=0)]])
         order = np.argsort(-guessed.seen_mass, kind="stable")
         if share > MOST_GUESSED:

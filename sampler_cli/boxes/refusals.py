@@ -4,7 +4,7 @@ import numpy as np
 
 from sampler_cli.arrays import EPS
 from sampler_cli.boxes.atlas import Atlas
-from sampler_cli.boxes.boxes import FURTHEST, Boxes, at_floor, centres, floats_across
+from sampler_cli.boxes.boxes import FURTHEST, Boxes, across_pole, centres, floats_across
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.survey.survey import MOST_ROUNDING
 from sampler_cli.words import number_text, share_text, simplest_between
@@ -13,13 +13,15 @@ from sampler_cli.words import number_text, share_text, simplest_between
 SURELY_CLOSING = 4
 # Boxes of fewer floats across than this may hold so much of the mass.
 COARSE, MOST_IN_COARSE = 8, 0.01
+# Rounding a row to floats may move log f by so much, as the mean over so many points.
+MOST_DRIFT, DRIFT_POINTS = 0.01, 1024
 # A pole's place is rounded within this many floats, or this distance from zero.
 FLOATS_OF_SLACK, NEARLY_ZERO = 64, FURTHEST**-0.8
 
 
 def centre_text(atlas: Atlas, box: Boxes) -> str:
-    centre = centres(*atlas.extent(box), atlas.integer)[0][:, 0]
-    return atlas.density.place([float(f"{x:.3g}") for x in centre])
+    centre = atlas.shear.variables_at(centres(*atlas.extent(box), atlas.integer)[0])[:, 0]
+    return atlas.shear.original.place([float(f"{x:.3g}") for x in centre])
 
 
 def pole_text(atlas: Atlas, box: Boxes) -> str:
@@ -29,7 +31,7 @@ def pole_text(atlas: Atlas, box: Boxes) -> str:
         chart = atlas.charts[number - 1]
         names[chart.row] = repr(chart.u)
     values = []
-    for row in np.flatnonzero(at_floor(box, atlas.integer) & ~atlas.integer):
+    for row in np.flatnonzero(across_pole(box, atlas.integer)):
         lo, hi = float(box.lo[row, 0]), float(box.hi[row, 0])
         slack = FLOATS_OF_SLACK * np.spacing(max(hi, -lo)) + NEARLY_ZERO
         values.append(f"{names[row]} = {number_text(simplest_between(lo - slack, hi + slack))}")
@@ -89,10 +91,29 @@ def checked_rounding(atlas: Atlas, boxes: Boxes) -> float:
     rounding = boxes.share(boxes.seen_mass + np.log(noise))
     is_coarse = ((floats_across(boxes.lo, boxes.hi) < COARSE) & ~atlas.integer).any(axis=0)
     if rounding > MOST_ROUNDING or boxes.share(boxes.seen_mass[is_coarse]) > MOST_IN_COARSE:
-        place = atlas.density.place(atlas.heaviest_point(boxes))
-        raise Declined(
-            f"64-bit floats lack the precision for this formula near {place}: it is too narrow there, or rounding "
-            "leaves log f uncertain.\n"
-            "Try a form without huge terms that cancel, or measure the variables from the peak."
-        )
+        raise _imprecise(atlas.place(atlas.heaviest_point(boxes)))
     return rounding
+
+
+def checked_drift(atlas: Atlas, boxes: Boxes) -> float:
+    """How far log f moves, on average, when points of a shear's coordinates are rounded to values of the variables."""
+    shear, density = atlas.shear, atlas.shear.original
+    if shear.matrix is None:
+        return 0.0
+    masses = np.exp(boxes.seen_mass - boxes.log_total).cumsum()
+    some = boxes.take(masses.searchsorted((np.arange(DRIFT_POINTS) + 0.5) / DRIFT_POINTS * masses[-1]))
+    some = some.take(some.chart == 0)
+    u = centres(some.lo, some.hi, atlas.integer)[0]
+    x = shear.variables_at(u)
+    drifts = np.fmin(np.abs(density.log_at(*x) - atlas.log_at(u)), 1.0)
+    if (drift := drifts.sum() / DRIFT_POINTS) > MOST_DRIFT:
+        raise _imprecise(density.place(x[:, drifts.argmax()]))
+    return float(drift)
+
+
+def _imprecise(place: str) -> Declined:
+    return Declined(
+        f"64-bit floats lack the precision for this formula near {place}: it is too narrow there, or rounding "
+        "leaves log f uncertain.\n"
+        "Try a form without huge terms that cancel, or measure the variables from the peak."
+    )

@@ -56,13 +56,16 @@ def _depth(boxes: Boxes) -> Array:
 def _log_starts(boxes: Boxes, integer: Array) -> Array:
     """Where geometric spacing begins on each side: at its nearer end, unless that is zero.
 
-    A long side from zero begins at 1. A short one begins as many orders of magnitude further in as the box already
-    lies from 1, so that any scale is reached in a few cuts; or, next to a pole, at the end of the floats.
+    A long side from zero begins at 1. A short one begins at the box's most extreme scale, or if it is there already,
+    as many orders of magnitude further in, so that any scale is reached in a few cuts. Next to a pole it begins at the
+    end of the floats.
     """
     near, far = np.log(near_and_far(boxes.lo, boxes.hi))
-    floor = -np.log(FURTHEST)
-    inner = np.where(boxes.high < np.inf, np.maximum(far - _depth(boxes) - LONG, 2 * floor - far), -np.inf)
-    return np.where(near > -np.inf, near, np.where(integer | (far > np.log(WIDE_RATIO)), 0.0, inner))
+    floor, depth = -np.log(FURTHEST), _depth(boxes)
+    inner = np.where(far > LONG - depth, np.minimum(far, -depth), far - depth) - LONG
+    inner = np.where(boxes.high < np.inf, np.maximum(inner, 2 * floor - far), -np.inf)
+    is_long = far > np.maximum(np.log(WIDE_RATIO), np.where(boxes.high < np.inf, depth / LONGEST, 0.0))
+    return np.where(near > -np.inf, near, np.where(integer | is_long, 0.0, inner))
 
 
 def _pieces(boxes: Boxes, ways: Ways, starts: Array, count: int, integer: Array) -> tuple[Array, Array]:
@@ -90,7 +93,7 @@ def _allowed(boxes: Boxes, starts: Array, integer: Array, closing: bool) -> Arra
     geometric = can_cut & (lengths > np.log(WIDE_RATIO)) & (boxes.high - boxes.low > np.log(WIDE_RATIO))
     even = can_cut & ~(geometric & is_unbounded)
     if closing:
-        goes_inward = (near == 0) & (far <= WIDE_RATIO)
+        goes_inward = (near == 0) & (starts < 0)
         longest = np.where(geometric & ~goes_inward, lengths, 0.0).max(axis=0)
         spans_scales = (longest > LONG) & ~is_unbounded
         even &= ~spans_scales

@@ -72,4 +72,6 @@ def _correlations(found: "JointDescription") -> str:
         return ", ".join(texts)
     if not pairs:
         return "none: the variables are independent"
-    return "none exists without an sd" if all(r is None for _, _, r in pairs) else f"none above {number_text(error, 1)}"
+    if all(r is None for _, _, r in pairs):
+        return "undecided" if found.undecided else "none exists without an sd"
+    return f"none above {number_text(error, 1)}"

@@ -69,19 +69,22 @@ def _of_cover(covered: Cover, levels: Sequence[float]) -> Facts:
     integrator = Integrator(covered)
     sample = integrator.sample()
     first, centre, third = np.array([_weighted_quantiles(x, sample.weights, QUARTILES) for x in sample.points]).T
-    tails = Tails(covered, centre, np.where(third > first, third - first, 1.0))
-    means, sds, correlations = tails.moments(sample)
+    ranges = np.where(third > first, third - first, 1.0)
+    tails = Tails(covered, sample, centre, ranges)
+    means, sds, correlations, unseen = tails.moments()
     marginals = []
     for i, (order, is_decided) in enumerate(tails.orders):
-        spread = (sds[i].mean() if order == 2 else 0.0) or 1.0
-        errors = {"mean": error_of(means[i]) / spread, "sd": error_of(sds[i]) / spread}
+        sd_error = (error_of(sds[i]) + unseen[i]) / (sds[i].mean() or np.finfo(float).tiny)
+        spread = sds[i].mean() if order == 2 and sd_error <= MOST_MOMENT_ERROR else 0.0
+        errors = {"mean": (error_of(means[i]) + unseen[i]) / (spread or ranges[i]), "sd": sd_error}
         existing = list(errors)[:order]
         known = [key for key in existing if errors[key] <= MOST_MOMENT_ERROR]
-        quantiles, quantile_error = _quantiles(sample.points[i], sample.weights, levels, covered.density.domain[i])
+        domain = covered.atlas.density.domain[i]
+        quantiles, quantile_error = _quantiles(sample.points[i], sample.weights, levels, domain)
         marginals.append(
             Marginal(
-                mean=float(centre[i] + tails.scale[i] * means[i].mean()) if "mean" in known else None,
-                sd=float(tails.scale[i] * sds[i].mean()) if "sd" in known else None,
+                mean=float(means[i].mean()) if "mean" in known else None,
+                sd=float(sds[i].mean()) if "sd" in known else None,
                 undecided=[key for key in (existing if is_decided else errors) if key not in known],
                 moment_error=float(max((errors[key] for key in known), default=0.0)),
                 quantiles=quantiles,

@@ -23,7 +23,7 @@ class BoxEnvelope(Rejection):
     @np.errstate(all="ignore")
     def __init__(self, cover: Cover) -> None:
         self._atlas = cover.atlas
-        self.size = len(cover.density.names)
+        self.size = len(cover.atlas.density.names)
         boxes = cover.all_boxes
         volume = np.exp(boxes.upper_mass - log_sum(boxes.upper_mass))
         boxes, volume = boxes.take(volume > 0), volume[volume > 0]
@@ -47,6 +47,10 @@ class BoxEnvelope(Rejection):
         if self.tested_share < 1:
             self._from_slots(out, key, start)
         super().fill(out, key, start)
+        if self._atlas.shear.matrix is not None:
+            for offset in range(0, len(out), STRIDE):
+                rows = out[offset : offset + STRIDE]
+                rows[:] = self._atlas.shear.variables_at(rows.T).T
 
     def _from_slots(self, out: Array, key: Key, start: int) -> None:
         """The low bits of a row's first random word pick the slot."""

@@ -46,6 +46,21 @@ def test_constant_moments_quantiles_and_correlation(formula, options, constant, 
     assert f"{found.normalizer:.3g}"[:3] in joint_text(found)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options", "mean", "sd"),
+    [
+        ("0.999*dnorm(x)*dnorm(y)+0.001*dnorm(x,1e5)*dnorm(y,1e5)", {}, 100, (1 + 0.999e7) ** 0.5),
+        ("where(y==1,0.9*(x==0),0.1*dpois(x,1000))", {"discrete": True, "domain": "y=0:1"}, 100, 90100**0.5),
+        ("where(x==1,1e-8*dnorm(y,3),dnorm(y))", {"integers": "x", "domain": "x=0:1"}, 1e-8, 1e-4),
+        ("dnorm(y,0,3)*dnorm(x,0,exp(y))", {}, 0, math.exp(9)),
+        ("exp(-abs(y-1e9)-abs(x-y))", {}, 1e9, 2),
+    ],
+)
+def test_moments_that_lie_far_from_the_quartiles(formula, options, mean, sd):
+    found = describe(formula, vars="x,y", **options).variables["x"]
+    assert max(abs(found.mean - mean), abs(found.sd - sd)) <= found.moment_error * sd <= 0.01 * sd
+
+
 def test_groups_multiply():
     found = describe("prod(x^2*exp(-x))*2^k/k!", vars="x[25],k", integers="k", domain="x=0:")
     assert found.log_normalizer == pytest.approx(25 * math.log(2) + 2, abs=1e-10)

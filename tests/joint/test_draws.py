@@ -83,6 +83,30 @@ CASES = {
         None,
         lambda x, y: [(x, stats.cauchy.cdf), (y - x, NORMAL)],
     ),
+    "strong cusp": (
+        "r=sqrt(x^2+y^2+z^2); exp(-r)/r^2.5",
+        "x,y,z",
+        None,
+        lambda *c: [(radius(*c), stats.gamma(0.5).cdf), (c[0] / radius(*c) / 2 + 0.5, UNIFORM)],
+    ),
+    "far pole": (
+        "r=sqrt((x-1e9)^2+y^2); exp(-r)/r",
+        "x,y",
+        "x=0:",
+        lambda x, y: [(radius(x - 1e9, y), stats.expon.cdf)],
+    ),
+    "ridge at a Unix time": (
+        "exp(-((x-1.7e9)/0.01)^2/2-abs(y-x))",
+        "x,y",
+        None,
+        lambda x, y: [((x - 1.7e9) / 0.01, NORMAL), (y - x, stats.laplace.cdf)],
+    ),
+    "very thin normal": (
+        "dnorm(x)*dnorm(y,0.3*x,1e-10)",
+        "x,y",
+        None,
+        lambda x, y: [(x, NORMAL), ((y - 0.3 * x) / 1e-10, NORMAL)],
+    ),
     "tiny units": (
         "exp(-sqrt((x/1e-15)^2+((y-3e8)/1e6)^2))",
         "x,y",
@@ -166,13 +190,16 @@ def test_integers_alone_and_mixed():
     assert fit(special.gammainc(k + 2, 1.1 * rate), lambda p: p) > ALPHA
 
 
-def test_a_regression_on_many_rows():
+@pytest.mark.parametrize(("rows", "origin"), [(20_000, 5), (10, 2000), (30, 1.7e9)])
+def test_a_regression_wherever_its_data_lie(rows, origin):
     random = np.random.default_rng(3)
-    x = 5 + random.normal(size=20_000)
-    y = 1 + 2 * x + random.normal(size=len(x))
+    x = origin + random.normal(size=rows)
+    y = 1 + 2 * (x - origin) + random.normal(size=rows)
     sampler = RatioOfUniforms(log_density="sum(log(dnorm(y,a+b*x,s)))-log(s)", vars="a,b,s", data={"x": x, "y": y})
     line = stats.linregress(x, y)
     assert fit((sampler.sample(N, seed=1)[:, 1] - line.slope) / line.stderr, stats.t(len(x) - 2).cdf) > ALPHA
+    sampler = RatioOfUniforms(log_density="-sum((y-a-b*x)^2)/2", vars="a,b", data={"x": x, "y": y})
+    assert fit((sampler.sample(N, seed=1)[:, 1] - line.slope) * x.std() * rows**0.5, NORMAL) > ALPHA
 
 
 @pytest.mark.parametrize("name", ["groups", "pole along a curve"])
@@ -215,6 +242,12 @@ def test_the_summary_says_just_what_is_proven(name, says):
         ),
         ("1/(1+x^2+y^2)", {}, BadInput, "infinite: the mass does not fall off as x goes to inf and y goes to inf"),
         ("exp(-x^2-y^2)*(1+1e-20/(x^2+y^2))", {}, BadInput, "infinite: the density has a pole at x = 0, y = 0"),
+        ("exp(-x^2-y^2)*(1+1e-10/((x-1)^2+(y-1)^2))", {}, BadInput, "has a pole at x = 1, y = 1"),
+        ("exp(-(x^2-2.2*x*y+1.21*y^2)/0.37+x)", {}, BadInput, "does not fall off along the direction"),
+        ("exp(-abs(x-y)-abs(y-z))", {"vars": "x,y,z"}, BadInput, "along the direction (x, y, z) = (1, 1, 1)"),
+        ("exp(-abs(x-5)-abs(y-x))*((y-x)^2+(x-5)^2-1)", {}, BadInput, "at x = 5, y = 5"),
+        ("dnorm(x)*dnorm(y,x,1e-14)", {}, Declined, "nearly flat"),
+        ("exp(-abs(x-1e6)-1e12*abs(y-x))", {}, Declined, "lack the precision"),
         ("1/abs(x-y)", {"domain": SQUARE}, BadInput, "pole at x - y = 0"),
         ("exp(-x^2)", {}, BadInput, "as y goes to"),
         ("(x^2+y^2<1)*(x+y>2)", {}, BadInput, "zero"),
