@@ -2,9 +2,11 @@
 
 Ours is the whole command for 10,000 rows. CmdStan's is its warm-up plus its sampling, scaled to 10,000 effective draws
 of the slowest variable, with the better of its diagonal and dense metrics and without compiling. The data are
-simulated. CmdStan is optional: conda-forge has it, as `cmdstan`, and its compiler must be on the path.
+simulated. CmdStan is optional: conda-forge has it, as `cmdstan`, and its compiler must be on the path. The compiled
+programs are kept in the system's temporary folder, so only the first run builds them.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -19,6 +21,7 @@ import numpy as np
 from sampler_cli.diagnostics.chains import Mixing
 
 ROWS, STAN_DRAWS = 10_000, 2000
+BUILDS = Path(tempfile.gettempdir()) / "sampler-stan-models"
 RNG = np.random.default_rng(1)
 
 
@@ -152,8 +155,9 @@ def compiled(case: Case, cmdstan: Path, folder: Path) -> Path:
     outcome = "array[N] int y" if y.dtype.kind == "i" else "vector[N] y"
     declared = f"int N, K; matrix[N, K] X; {outcome}; array[N] int g;"
     text = f"data {{ {declared} }} parameters {{ {case.parameters} }} model {{ {case.model} }}"
-    program = folder / f"model{abs(hash(text))}"
+    program = BUILDS / f"model{hashlib.sha256(f'{cmdstan} {text}'.encode()).hexdigest()[:12]}"
     if not program.exists():
+        BUILDS.mkdir(exist_ok=True)
         program.with_suffix(".stan").write_text(text)
         subprocess.run(["make", str(program)], cwd=cmdstan, check=True, capture_output=True)
     return program

@@ -59,7 +59,8 @@ def climb(target: Target, u: Array, held: Array | None = None) -> tuple[Places, 
     """The summits; and the places on the way that are much wider than theirs, as a slab is under a spike.
 
     Those are where a climb stood, and where Newton's method expected a summit, as far as f bore that out. The
-    coordinates that are `held` stay as they are in a short climb. A start outside the support stays there with a log of -inf.
+    coordinates that are `held` stay as they are in a short climb. A start outside the support stays there with a log
+    of -inf.
     """
     size, count = u.shape
     u, log = u.copy(), target.log_at(u)
