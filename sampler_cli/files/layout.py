@@ -63,19 +63,21 @@ class Layout:
         self.first_line = self.head[0].line if 0 in self.numeric else after_header
         self.header = names or self._header_in_comment(text)
         self.width = len(self.header) or self.width
+        self.has_row_names = bool(names) and len(rows[start - 1].cells) == self.width - 1 and not names[0]
         # One name that stands apart is a title, and says nothing on whether 1,5 is one number or two.
         self._is_named = bool(names) and (self.width > 1 or after_header == self.head[0].line)
         joined = (separator.join(row.cells) for row in self._block)
         self.maybe_one_column = not self.header and self.width > 1 and all(map(is_number, joined))
 
     @cached_property
-    def merit(self) -> tuple[int, int, bool, bool, bool]:
-        """The most rows, with the header as one; then several columns; then the tidiest cells, and rows."""
+    def merit(self) -> tuple[int, int, bool, bool, bool, bool]:
+        """The most rows, with the header as one; then several columns, each named; then the tidiest cells and rows."""
         is_one = self.maybe_one_column and any(_SURELY_DECIMAL.fullmatch(",".join(row.cells)) for row in self._block)
         return (
             _pure_rows(self._block),
             len(self._block) + self._is_named,
             self.width > 1 and not is_one,
+            not self.has_row_names,
             not any(_UNSPLIT.fullmatch(cell) for row in self._block for cell in row.cells),
             all(row.width == self.width for row in self.head),
         )

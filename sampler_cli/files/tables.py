@@ -16,7 +16,7 @@ from sampler_cli.files import cells
 from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.layout import counts_rows, find_layout
 from sampler_cli.files.rows import BLANKS, COMMENT, Row, lines_of, split_rows, uncommented
-from sampler_cli.files.text import ENCODINGS, Source, decode, label_of, read_bytes, reading
+from sampler_cli.files.text import ENCODINGS, Source, decode, label_of, misreadings, read_bytes, reading
 
 FOOTER_ROWS, FOOTER_CHARACTERS = 5, 10_000
 TOTAL_TOLERANCE = 0.02  # relative; a total or a mean is printed with few digits
@@ -122,7 +122,8 @@ class Table:
         left = [i for i in range(len(self.names)) if (header and header[i]) or any(row.cell(i) for row in head)]
         while len(left) > count and not any(cells.is_number(row.cell(left[-1])) for row in head):
             left.pop()
-        if len(left) > count and header[:1] in ([""], ["Unnamed: 0"]) and counts_rows(head):
+        names_rows = self._layout.has_row_names or counts_rows(head)
+        if len(left) > count and header[:1] in ([""], ["Unnamed: 0"]) and names_rows:
             left.pop(0)
         self.reject_half_numbers(left[:count])
         return left if len(left) == count else pick_columns(self.names, None, count)
@@ -255,8 +256,9 @@ def pick_columns(names: Sequence[str], columns: Sequence[str | int] | None, coun
 
 def _find(names: Sequence[str], column: str | int, listing: str) -> int:
     wanted = str(column).strip()
-    for fold in (str, str.casefold) if isinstance(column, str) else ():
-        found = [i for i, name in enumerate(names) if fold(name) == fold(wanted)]
+    tests = (wanted.__eq__, lambda name: name.casefold() == wanted.casefold(), misreadings(wanted).__contains__)
+    for fits in tests if isinstance(column, str) else ():
+        found = [i for i, name in enumerate(names) if fits(name)]
         if len(found) > 1:
             raise BadInput(f"it has two columns called '{wanted}'.\nPick by number, such as {found[0] + 1}.")
         if found:

@@ -13,7 +13,8 @@ MOST_BYTES = 256 * 2**20  # ten million draws with all their digits fit
 MOST_LINES = 20_000_000
 UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
 # In these an ASCII byte always means itself, so a wrong guess cannot change a number or swallow a separator.
-ENCODINGS = [*UNICODE, "cp1252", "cp1250", "cp1251", "latin_1"]
+CODE_PAGES = ["cp1252", "cp1250", "cp1251", "latin_1"]
+ENCODINGS = [*UNICODE, *CODE_PAGES]
 ANY_MESS = 100.0  # by default the library turns down text that is mostly digits and signs
 
 Source = str | os.PathLike[str]
@@ -72,4 +73,13 @@ def _likeliest(raw: bytes, encodings: list[str]) -> str:
     if not matches:
         raise BadInput("it is not text in any known encoding.\nSave it in UTF-8.")
     # Best first; but the library can rank a code page above valid UTF-8 when a file has few letters.
-    return str(max(matches, key=lambda match: "utf_8" in match.could_be_from_charset))
+    best = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset)
+    # It breaks a tie by the alphabet, which would read año as ańo.
+    tied = [match for match in matches if (match.chaos, match.coherence) == (best.chaos, best.coherence)]
+    return str(min(tied, key=lambda match: min(map(encodings.index, {*match.could_be_from_charset} & {*encodings}))))
+
+
+def misreadings(name: str) -> set[str]:
+    """What a name may have become where the code page was guessed wrongly."""
+    raws = [raw for page in CODE_PAGES if len(raw := name.encode(page, "ignore")) == len(name)]
+    return {raw.decode(page, "replace") for raw in raws for page in CODE_PAGES}

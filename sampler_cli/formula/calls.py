@@ -82,7 +82,8 @@ def _misfit(cursor: Cursor, name: Token, function: Function, count: int, named: 
     seen = []
     for keyword, _ in named:
         if keyword.text in seen or not any(_parameter(variant, keyword) for variant in variants):
-            return cursor.error(keyword, f"'{keyword.text}=' does not fit {signatures}.")
+            hint = " Of the noncentral laws there is only dchisq." if keyword.text == "ncp" else ""
+            return cursor.error(keyword, f"'{keyword.text}=' does not fit {signatures}.{hint}")
         seen.append(keyword.text)
     whole_call = cursor.node("call", name.start)
     comma = _DECIMAL_COMMA.search(cursor.source[name.end : cursor.last.end])

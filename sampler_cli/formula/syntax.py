@@ -33,7 +33,7 @@ class Syntax(NamedTuple):
         while stack:
             node = stack.pop()
             yield node
-            stack.extend(reversed(node.args))
+            stack += node.args[::-1]
 
     @property
     def is_condition(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 
 from sampler_cli.errors import BadInput
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, sums
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
@@ -39,7 +39,7 @@ def bessel_i(v: Form, u: Form) -> Form:
         raise BadInput("iv(v, x) needs v > -1, or an integer.")
     if order < -0.5:  # by the recurrence, from orders for which the bounds hold
         nearer, further = (bessel_i(forms.number(order + step), u) for step in (1, 2))
-        return forms.add([forms.multiply([forms.number(2 * order + 2), nearer], [u]), further])
+        return sums.add([forms.multiply([forms.number(2 * order + 2), nearer], [u]), further])
     sign, real = _reflected(u, order)
     return forms.from_log(sign, u.magnitude + _log_power(u, order) + special.log_reduced_i(u.magnitude, order), real)
 

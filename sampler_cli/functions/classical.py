@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sampler_cli.errors import BadInput
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, sums
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.steps import is_whole
 from sampler_cli.program import elementary as op
@@ -60,7 +60,7 @@ def erf(u: Form) -> Form:
 
 def sign(u: Form) -> Form:
     # The comparisons make it a step function, and give the 0 that `u.sign` may leave to the log.
-    return forms.plain(forms.is_less(forms.number(0.0), u) - forms.is_less(u, forms.number(0.0)), u.real)
+    return forms.plain(sums.is_less(forms.number(0.0), u) - sums.is_less(u, forms.number(0.0)), u.real)
 
 
 def gamma(u: Form) -> Form:
@@ -86,7 +86,7 @@ def _gamma_ratio(n: Form, k: Form) -> Form:
 
 def _ways(n: Form, k: Form) -> Form:
     """n!/(k! (n - k)!) where those have values, and 0 elsewhere."""
-    rest = forms.add([n, forms.negate(k)])
+    rest = sums.add([n, forms.negate(k)])
     inside = every(tree.less(-1.0, k.value), tree.less(-1.0, rest.value))
     ways = forms.multiply([factorial(n)], [factorial(k), factorial(rest)])
     return forms.where(forms.indicator(inside, every(n.real, k.real)), ways, forms.number(0.0))
@@ -130,4 +130,4 @@ def lacks_values(*args: Form) -> bool:
 def larger_of_known(a: Form, b: Form) -> Form:
     """C's fmax, which passes over an argument that has no value."""
     a_known, b_known = (forms.indicator(tree.less(0.0, u.real), ONE) for u in (a, b))
-    return forms.where(a_known, forms.where(b_known, forms.larger(a, b), a), b)
+    return forms.where(a_known, forms.where(b_known, sums.larger(a, b), a), b)

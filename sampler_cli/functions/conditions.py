@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sampler_cli.errors import BadInput
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, sums
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import LOWER, Function
 from sampler_cli.program import elementary as op
@@ -73,7 +73,7 @@ def _truths(condition: Condition, given: dict[str, Form]) -> Iterator[Node]:
 
 
 def _is_ordered(small: Form, large: Form, or_equal: bool) -> Node:
-    excess = forms.add([large, forms.negate(small)])
+    excess = sums.add([large, forms.negate(small)])
     # Equality at isolated points of a continuous variable has no mass, and a known sign then needs no test at all.
     if or_equal or (excess.value.traits & tree.CONTINUOUS and not excess.value.traits & tree.STEPWISE):
         return tree.at_most(0.0, excess.sign)

@@ -1,6 +1,6 @@
 """Probabilities and their log-odds, with the digits of both tails."""
 
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, sums
 from sampler_cli.functions.forms import Form
 from sampler_cli.program import elementary as op
 from sampler_cli.program import tree
@@ -16,7 +16,7 @@ def expit(u: Form) -> Form:
 
 def complement(p: Form) -> Form:
     """1 - p. Near 1, the logarithm of p may have digits that its value has lost."""
-    rest = forms.add([forms.number(1.0), forms.negate(p)])
+    rest = sums.add([forms.number(1.0), forms.negate(p)])
     if not p.value.names:
         near_one = forms.indicator(tree.less(NEAR_ONE, p.value), ONE)
         return forms.where(near_one, forms.plain(-op.expm1(p.log), p.real), rest)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from sampler_cli.functions import classical, forms, logistic, steps
+from sampler_cli.functions import classical, forms, logistic, steps, sums
 from sampler_cli.functions.classical import simple
 from sampler_cli.functions.distributions import DISTRIBUTIONS
 from sampler_cli.functions.function import Function, later
@@ -29,7 +29,7 @@ TABLE = (
     Function("ceil(x)", steps.ceil, "ceiling"),
     Function("mod(x, y)", steps.mod, meaning="x - y*floor(x/y)", formula="x - y*floor(x/y)"),
     Function("heaviside(x)", "(x > 0) + (x == 0)/2"),
-    Function("max(x, y)", forms.larger, "maximum pmax", "the larger, at each row of a column; of two or more"),
+    Function("max(x, y)", sums.larger, "maximum pmax", "the larger, at each row of a column; of two or more"),
     Function("min(x, y)", "-max(-x, -y)", "minimum pmin"),
     Function(
         "fmax(x, y)",
@@ -123,10 +123,14 @@ TABLE = (
 )
 
 # These take their argument at every place of an axis, so the model treats them itself.
-OVER_AXIS = ("sum", "prod", "mean", "sd")
+_OVER_AXIS = (
+    *(Function(f"{name}(x)", "") for name in ("sum", "prod", "mean", "sd")),
+    *(Function(f"{name}(x)", "", variant=True) for name in ("max", "min")),
+)
+OVER_AXIS = {entry.key: entry.name for entry in _OVER_AXIS}
 
-_BY_NAME = {name: entry for entry in TABLE for name in (entry.key, *entry.aliases.split())}
-_BY_NAME |= {name: Function(f"{name}(x)", "") for name in OVER_AXIS}
+_BY_NAME = {name: entry for entry in (*TABLE, *_OVER_AXIS) for name in (entry.key, *entry.aliases.split())}
+_VARIANTS = [entry for entry in _BY_NAME.values() if entry.variant]
 NAMES = tuple(name for name, entry in _BY_NAME.items() if not entry.variant)
 
 
@@ -143,7 +147,7 @@ def takes_one(name: str) -> bool:
 
 def variants(function: Function) -> list[Function]:
     """It, and the later rows of its name."""
-    return [function, *(entry for entry in TABLE if entry.variant and entry.name == function.name)]
+    return [function, *(entry for entry in _VARIANTS if entry.name == function.name)]
 
 
 def spelled(key: str, args: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, sums
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.logistic import complement, log_odds
 from sampler_cli.program import elementary as op
@@ -56,7 +56,7 @@ def _odds(p: Form, lower: Form) -> Node:
 
 def normal_quantile(p: Form, mean: Form, sd: Form, lower: Form) -> Form:
     z = _side(lower) * inverses.normal_quantile(op.minimum(p.log, ZERO) if p.steep else p.log)
-    return forms.add([mean, forms.multiply([sd, forms.plain(z, p.real)._replace(steep=False)])])
+    return sums.add([mean, forms.multiply([sd, forms.plain(z, p.real)._replace(steep=False)])])
 
 
 def gamma_quantile(p: Form, shape: Form, rate: Form, lower: Form) -> Form:

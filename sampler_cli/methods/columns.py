@@ -116,4 +116,6 @@ def _unknown(pieces: Sequence[str], names: Sequence[str]) -> BadInput:
     listing = ", ".join(map(label_text, offered[:MOST_NAMED]))
     if len(offered) > MOST_NAMED:
         listing += ", ..."
+    if base.isidentifier() and "[" not in asked:
+        listing += f". To write a definition, add --derive {base}={base}"
     return BadInput(f"--select: there is no column '{label_text(asked.strip())}'.\nChoose from: {listing}")

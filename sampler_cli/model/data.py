@@ -32,8 +32,12 @@ class DataColumns:
         return self._table.column(self._index(name))
 
     def labels(self, name: str) -> list[str]:
-        """Each row's cell as text."""
-        return self._table.labels(self._index(name))
+        """Each row's cell as text. A column of TRUE and FALSE has two labels, each as it is first spelled."""
+        labels = self._table.labels(self._index(name))
+        if not all(label.lower() in TRUTH for label in labels):
+            return labels
+        spellings: dict[str, str] = {}
+        return [spellings.setdefault(label.lower(), label) for label in labels]
 
     def check_used(self, names: Sequence[str]) -> None:
         """Given all the names in a formula, refuses to use half of what may be one number, as in the row 1,5."""

@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
-from sampler_cli.functions import forms
+from sampler_cli.functions import forms, sums
 from sampler_cli.functions.forms import Form
 from sampler_cli.model.expression import Expression, make, number, product, total
 from sampler_cli.model.rationals import Rationals
@@ -76,7 +76,7 @@ def _rewritten(direct: Form, terms: Sequence[Expression], lower: Callable[[Expre
 def _by_conjugate(direct: Form, a: Form, b: Form, squares: Form) -> Form:
     """a + b, given a**2 - b**2. Where their signs differ it is that over a - b, in which nothing cancels."""
     opposed = tree.less(op.sign_product(a.sign, b.sign), 0.0)
-    both = forms.add([forms.absolute(u)._replace(sign=tree.ONE) for u in (a, b)])
+    both = sums.add([forms.absolute(u)._replace(sign=tree.ONE) for u in (a, b)])
     size = forms.multiply([squares], [both])
     quotient = size._replace(value=size.value * a.sign, sign=op.sign_product(size.sign, a.sign))
     alike = both._replace(value=direct.value, sign=a.sign if a.sign.is_number else direct.sign)

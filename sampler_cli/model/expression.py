@@ -64,6 +64,12 @@ class Expression:
         return self.kind in ("==", "!=") or touches
 
     @property
+    def is_step(self) -> bool:
+        """Whether it is sign(u), heaviside(u) or 0**u, each of which has a value of its own where u is zero."""
+        is_call = self.kind == "call" and self.text in ("sign", "heaviside")
+        return bool(self.variables) and (is_call or (self.kind == "**" and self.args[0] is number(0)))
+
+    @property
     def is_constant(self) -> bool:
         """Whether it is one number, made of numbers alone."""
         return not self.variables and not self.has_axes

@@ -9,7 +9,7 @@ import numpy as np
 
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.syntax import COMPARISONS
-from sampler_cli.functions import forms, table
+from sampler_cli.functions import forms, sums, table
 from sampler_cli.functions.conditions import where_met
 from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import Function
@@ -109,7 +109,7 @@ class Lowering:
         return None
 
     def _sum(self, terms: Sequence[Expression]) -> Form:
-        direct = forms.add([term for group in mixtures.alike_terms(terms) for term in self._terms(group)])
+        direct = sums.add([term for group in mixtures.alike_terms(terms) for term in self._terms(group)])
         if direct.sign.is_number or not _has_root_or_fraction(terms):
             return direct
         from sampler_cli.model.differences import without_cancellation
@@ -120,7 +120,7 @@ class Lowering:
         if len(alike) > 1 and not any(needs_exactness(part, self) for part in self._steps_of(alike)):
             self._mixtures += 1
             with suppress(BadInput):  # a function wants one constant where the terms differ, as for an order
-                joined = [rewrite(term, _with_constants_joined, lambda part: part.variables) for term in alike]
+                joined = alike if _joined(alike[0]) is alike[0] else list(map(_joined, alike))
                 return [self(mixtures.stacked(joined, Axis(f"the terms of mixture {self._mixtures}", len(alike))))]
         return list(map(self, alike))
 
@@ -140,7 +140,7 @@ class Lowering:
         if not args:
             return self._leaf(part)
         if kind == "+":
-            return forms.add(args)
+            return sums.add(args)
         if kind == "*":
             return _product(part, args)
         if kind == "inverse":  # the product that holds it divides by it
@@ -185,6 +185,10 @@ def _with_constants_joined(part: Expression) -> Expression:
     if part.kind not in ("+", "*") or not part.variables or len(constants) < 2:
         return part
     return make(part.kind, make(part.kind, *constants), *(arg for arg in part.args if not arg.is_constant))
+
+
+def _joined(term: Expression) -> Expression:
+    return rewrite(term, _with_constants_joined, lambda part: part.variables)
 
 
 def _function(call: Expression) -> Function:
@@ -236,7 +240,7 @@ def _along_axis(part: Expression, args: Sequence[Form]) -> Form:
     u = args[0]
     if part.kind in REDUCTIONS:
         assert part.over
-        return (forms.total if part.kind == "sum" else forms.product)(u, part.over)
+        return (sums.total if part.kind == "sum" else sums.product)(u, part.over)
     if part.kind == "stack":
         value, sign, log, real = (_column(nodes, part.axis) for nodes in zip(*(arg[:4] for arg in args), strict=True))
         return Form(value, sign, log, real)
@@ -258,7 +262,7 @@ def _comparison(kind: str, a: Form, b: Form) -> Form:
         same = tree.equal(a.value, b.value)
         truth = same if kind == "==" else tree.less(same, 1.0)
     else:
-        truth = forms.is_less(*((a, b) if "<" in kind else (b, a)), or_equal="=" in kind)
+        truth = sums.is_less(*((a, b) if "<" in kind else (b, a)), or_equal="=" in kind)
     return forms.indicator(truth, op.every(a.real, b.real))
 
 

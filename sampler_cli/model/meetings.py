@@ -87,7 +87,7 @@ class Inspection:
 
     def has_mass(self, point: Array, column: int) -> bool:
         x = point[column]
-        reach = max(FLOATS_TO_SIDE * np.spacing(abs(x)), NEXT_TO_ZERO)
+        reach = reach_of(x)
         rooms = x - self._columns.lo[column], self._columns.hi[column] - x
         sides = [row for row, room in zip(_SIDES, rooms, strict=True) if room > reach]
         truths = {part: self._truths(part, point, column, reach) for part in self._crossings}
@@ -110,12 +110,16 @@ class Inspection:
         if low == -np.inf or high == np.inf:
             return opens and low > -np.inf
         excesses = []
+        matches = 0
         for row in sides:
             limit, doubt, is_hole = self._limit(point, column, _DIRECTIONS[row] * reach, truths, row)
             excesses.append(high - limit)
             is_limit = not abs(high - limit) > doubt + (high - low) + TYPED_LIMIT * is_hole
             if is_limit and (is_hole or not is_equality or not opens):
                 return False
+            matches += is_limit
+        if matches == len(_SIDES) and high > -TIGHT:  # f is continuous there, and too high for a probability
+            return False
         return opens or min(excesses) > 0
 
     def _truths(self, comparison: Expression, point: Array, column: int, reach: float) -> Array:
@@ -232,6 +236,11 @@ class Inspection:
         opens = any((on[_AT_POINT] & ~on[sides].any(axis=0)).any() for on in switches)
         closes = any((~on[_AT_POINT] & on[sides].all(axis=0)).any() for on in switches)
         return opens, closes
+
+
+def reach_of(x: float) -> float:
+    """How far from x its sides are looked at."""
+    return max(FLOATS_TO_SIDE * math.ulp(x), NEXT_TO_ZERO)
 
 
 def _blur(x: float) -> float:

@@ -2,41 +2,41 @@
 
 from collections.abc import Sequence
 
-from sampler_cli.model.expression import Expression, make, rewrite
+from sampler_cli.model.expression import Expression, make
 from sampler_cli.program.tree import Axis
 
 FEWEST_STACKED = 8
 DEEPEST_STACKED = 60
-
-_ANY_CONSTANT = make("constant", text="any")
 
 
 def alike_terms(terms: Sequence[Expression]) -> list[list[Expression]]:
     """The terms in groups, each of which is worth stacking or has one term."""
     if len(terms) < FEWEST_STACKED:
         return [[term] for term in terms]
-    shapes: dict[Expression, list[Expression]] = {}
+    shape_of = _Shapes()
+    by_shape: dict[int | None, list[Expression]] = {}
     for term in terms:
         can_stack = term.variables and not term.has_axes and term.depth < DEEPEST_STACKED
-        shapes.setdefault(_shape(term) if can_stack else term, []).append(term)
+        by_shape.setdefault(shape_of[term] if can_stack else None, []).append(term)
     groups = []
-    for alike in shapes.values():
-        groups += [alike] if len(alike) >= FEWEST_STACKED and alike[0] not in shapes else [[term] for term in alike]
+    for shape, alike in by_shape.items():
+        is_worth_it = shape is not None and len(alike) >= FEWEST_STACKED and len(set(alike)) > 1
+        groups += [alike] if is_worth_it else [[term] for term in alike]
     return groups
 
 
-def _shape(term: Expression) -> Expression:
-    """The term without its constants. Exponents stay, since a constant power is quicker and knows its sign."""
+class _Shapes(dict[Expression, int]):
+    """A number for each part, the same for parts that differ only in their constants."""
 
-    def blank(arg: Expression) -> Expression:
-        if arg.variables:
-            return arg
-        return make("inverse", _ANY_CONSTANT) if arg.kind == "inverse" else _ANY_CONSTANT
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
 
-    def blanked(part: Expression) -> Expression:
-        return part if part.kind == "**" and part.args[0].variables else part.with_args(map(blank, part.args))
-
-    return rewrite(term, lambda part: blanked(part) if part.variables else part, lambda part: part.variables)
+    def __missing__(self, part: Expression) -> int:
+        args: list[object] = [self[arg] if arg.variables else "/" if arg.kind == "inverse" else "" for arg in part.args]
+        if part.kind == "**" and not part.args[1].variables:  # a constant power is quicker, and knows its sign
+            args[1] = part.args[1]
+        shape = (part.kind, part.text, part.values.tobytes(), *args)
+        return self.setdefault(part, self._numbers.setdefault(shape, len(self._numbers)))
 
 
 def stacked(terms: Sequence[Expression], axis: Axis) -> Expression:

@@ -2,7 +2,7 @@
 
 No draw would ever land there, so the mass would be lost without a sign. Such a point is one where the sides of a typed
 comparison meet. It is harmless where f is zero, where the comparison holds along a stretch, and where the value fills a
-hole of the rest with its limit, as in where(x == 0, 1, sin(x)/x).
+hole of the rest with its limit, as in where(x == 0, 1, sin(x)/x). Steps such as sign(x) hold comparisons too.
 """
 
 from collections import defaultdict
@@ -24,7 +24,20 @@ _AS_ON_SIDE = ({"<=", ">"}, {"<", ">="})
 
 
 def reject_point_masses(model: Model) -> None:
-    if not (suspects := _suspects(model)):
+    if suspects := _suspects(model):
+        _inspect(model, suspects)
+    if (
+        len(model.names) == 1
+        and not model.variables[0].discrete
+        and any(part.is_step for part in in_order([model.expression]))
+    ):
+        from sampler_cli.model.spikes import with_spikes
+
+        _inspect(*with_spikes(model.unrolled()))
+
+
+def _inspect(model: Model, suspects: list[Expression]) -> None:
+    if not suspects:
         return
     from sampler_cli.model.meetings import Inspection
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 ROWS = "the rows of --data"
 LABELS_SHOWN = 12
+MOST_COMPARED = 5_000  # by max(...) or min(...) of a formula, which is written out for each place
 
 
 def expanded(expression: Expression) -> Expression | None:
@@ -85,7 +86,7 @@ class Scope:
         if node.kind == "text":
             raise BadInput("quoted text can only be compared with a column of --data, or name an element.")
         if node.kind == "call" and node.text in table.OVER_AXIS:
-            return self._reduced(node.text, *args)
+            return self._reduced(table.OVER_AXIS[node.text], *args)
         if node.kind in ("&", "|", "~") and not all(map(_is_truth, args)):
             raise BadInput("'and', 'or' and 'not' (&, |, ~) join comparisons, and one of these is not.")
         if len(axes := list(dict.fromkeys(arg.axis for arg in args if arg.axis))) > 1:
@@ -103,6 +104,8 @@ class Scope:
         return make("constant", text=name)
 
     def _reduced(self, name: str, body: Expression) -> Expression:
+        if name in ("max", "min"):
+            return _extreme(name, body)
         if not body.axis and not self._data:
             raise BadInput(
                 f"{name}(...) runs over the rows of a file, or the elements of a variable. "
@@ -162,6 +165,23 @@ class Scope:
     @property
     def _rows(self) -> Axis:
         return Axis(ROWS, self._columns.rows)
+
+
+def _extreme(name: str, body: Expression) -> Expression:
+    """The largest or the smallest value along an axis."""
+    if not body.axis:
+        raise BadInput(f"{name}(...) needs two arguments, or one that runs over rows or elements.")
+    if body.kind == "column":
+        return number(float(body.values.max() if name == "max" else body.values.min()))
+    if body.axis.size > MOST_COMPARED:
+        raise BadInput(f"{name}(...) of a formula runs over at most {MOST_COMPARED:,} rows or elements.")
+    from sampler_cli.model.unroll import at_place
+
+    values = [at_place(body, i) for i in range(body.axis.size)]
+    while len(values) > 1:  # in pairs, to keep the expression shallow
+        pairs = [values[i : i + 2] for i in range(0, len(values), 2)]
+        values = [call(name, *pair) if len(pair) == 2 else pair[0] for pair in pairs]
+    return values[0]
 
 
 def _is_truth(expression: Expression) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sampler_cli.arrays import Array
-from sampler_cli.model.expression import REDUCTIONS, Expression, make, product, rewrite, total
+from sampler_cli.model.expression import REDUCTIONS, Expression, make, number, product, rewrite, total
 from sampler_cli.model.variables import Variable
 from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import Axis
@@ -46,6 +46,19 @@ def unroll(expression: Expression, variables: Iterable[Variable]) -> Expression:
         return total(pieces) if part.kind == "sum" else product(pieces)
 
     return rewrite(expression, rule) if elements else expression
+
+
+def at_place(body: Expression, i: int) -> Expression:
+    """Its value at one place of its axis."""
+
+    def rule(part: Expression) -> Expression:
+        if part.axis and part.kind == "variable":
+            return make("gather", part, values=np.array([i]))
+        if part.axis and part.kind == "gather":
+            return make("gather", *part.args, values=part.values[i : i + 1])
+        return number(float(part.values[i])) if part.kind == "column" else part
+
+    return rewrite(body, rule, _runs_along)
 
 
 def _runs_along(part: Expression) -> bool:

@@ -19,6 +19,8 @@ LIBRARY_ERROR = 4 * EPS
 PAIRWISE_ERROR = 32 * EPS
 # Under pi, so that a narrower interval holds at most one turning point or pole of a circular function.
 HALF_TURN = 3.0
+# On so many values, clipping takes longer than all the arithmetic, and is done only where it is needed.
+MANY_VALUES = 2000
 
 
 class Interval(NamedTuple):
@@ -35,11 +37,17 @@ def exact(value: Any) -> Interval:
 
 
 def outward(lo: Array, hi: Array, relative: Array | float = EPS, absolute: Array | float = SMALLEST) -> Interval:
-    lo, hi = np.minimum(lo, LARGEST), np.maximum(hi, -LARGEST)
-    return Interval(
-        np.fmax(lo - (np.abs(lo) * relative + absolute), -np.inf),
-        np.fmin(hi + (np.abs(hi) * relative + absolute), np.inf),
-    )
+    if np.size(lo) > MANY_VALUES:
+        with np.errstate(all="ignore"):
+            found = _widened(lo, hi, relative, absolute)
+        if found.lo.max() < np.inf and found.hi.min() > -np.inf:  # so there is no NaN
+            return found
+    lo, hi = _widened(np.minimum(lo, LARGEST), np.maximum(hi, -LARGEST), relative, absolute)
+    return Interval(np.fmax(lo, -np.inf), np.fmin(hi, np.inf))
+
+
+def _widened(lo: Array, hi: Array, relative: Array | float, absolute: Array | float) -> Interval:
+    return Interval(lo - (np.abs(lo) * relative + absolute), hi + (np.abs(hi) * relative + absolute))
 
 
 def anything(*_: Interval) -> Interval:
@@ -85,7 +93,7 @@ def _with_sign(lo: Array, hi: Array, a: Interval, b: Interval) -> Interval:
     Else a further factor that overflows would make it unbounded on the wrong side.
     """
     found = outward(lo, hi)
-    if np.count_nonzero(lo) + np.count_nonzero(hi) == 2 * np.size(lo):
+    if not np.count_nonzero((lo == 0) | (hi == 0)):
         return found
     may_be_negative = ((a.lo < 0) & (b.hi > 0)) | ((a.hi > 0) & (b.lo < 0))
     may_be_positive = ((a.hi > 0) & (b.hi > 0)) | ((a.lo < 0) & (b.lo < 0))

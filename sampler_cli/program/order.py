@@ -17,5 +17,6 @@ def in_order(roots: Iterable[Part], below: Callable[[Part], Iterable[Part]] = at
             ordered[part] = None
         elif part not in ordered:
             stack.append((part, True))
-            stack.extend((arg, False) for arg in below(part))
+            for arg in below(part):  # twice as fast as extending by a generator
+                stack.append((arg, False))
     return list(ordered)

@@ -312,6 +312,7 @@ def test_a_label_like_a_total_is_data_unless_its_number_is_one(label):
 def test_a_space_between_numbers_in_a_tabbed_table_parts_them():
     assert read("1\t20 100\n2\t30 100\n3\t10 900\n", columns=[1, 2]) == [[1, 2, 3], [20, 30, 10]]
     assert read("x\tf\n1\t1 234,5\n2\t999\n") == [[1, 2], [1234.5, 999]]
+    assert read("x\tf\n1\t5 100\n2\t7 200\n3\t2 900\n") == [[1, 2, 3], [5100, 7200, 2900]]
     assert read("Sample 1\t5\nSample 2\t6\n", 1, [2]) == [[5, 6]]
     assert read("who y\nann 45,26\ncy 49,15\n", 1, ["y"]) == [[45.26, 49.15]]
     assert read("height\n1 150\n2 172\n3 164\n", 1) == [[150, 172, 164]]
@@ -320,6 +321,21 @@ def test_a_space_between_numbers_in_a_tabbed_table_parts_them():
 def test_a_legacy_sign_does_not_swallow_a_separator():
     text = "angle|x|Temp (°C)|err\n10°|1|10|0.5\n20°|2|20|0.6\n"
     assert read(text.encode("cp1252"), columns=["x", "Temp (°C)"]) == [[1, 2], [10, 20]]
+
+
+@pytest.mark.parametrize("name", ["año", "Høyde", "ação", "m²", "Ångström"])
+def test_a_western_header_is_not_taken_for_an_eastern_one(name):
+    assert table(f"{name},n\n1,5\n2,7\n".encode("cp1252")).names == [name, "n"]
+
+
+@pytest.mark.parametrize("name", ["Długość", "počet", "hőmérséklet"])
+def test_a_column_is_found_under_a_wrongly_guessed_code_page(name):
+    assert read(f"n,{name},r\n5,1,0\n7,2,0\n".encode("cp1250"), columns=[name, "n"]) == [[1, 2], [5, 7]]
+
+
+@pytest.mark.parametrize("names", ["abc", "497"])
+def test_row_names_are_no_column(names):
+    assert read("x f\n{} 1 5\n{} 2 7\n{} 3 2\n".format(*names)) == [[1, 2, 3], [5, 7, 2]]
 
 
 def test_a_table_on_its_side_is_refused_even_with_columns():

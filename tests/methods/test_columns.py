@@ -46,3 +46,10 @@ def test_chains_are_diagnosed_by_the_columns_written():
     assert found.mean == pytest.approx(rows[:, 3].mean(), abs=0.02)
     assert found.mean == pytest.approx(10, abs=5 * found.mcse)
     assert found.r_hat < 1.02
+
+
+def test_selecting_a_definition_says_how_to_write_it():
+    with pytest.raises(BadInput, match="--derive r=r"):
+        RatioOfUniforms("r = x^2; exp(-r)", select="r")
+    x, r = RatioOfUniforms("r = x^2; exp(-r)", derive="r=r").sample(5, seed=1).T
+    assert r == pytest.approx(x**2)

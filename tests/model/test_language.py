@@ -21,6 +21,10 @@ Y, ARM, RIVAL = np.array(DATA["y"]), [0, 1, 0, 2, 2], [2, 0, 1, 0, 0]
 A = np.array([0.3, 1.1, -0.8])
 
 
+def test_true_and_false_are_two_labels_in_any_case():
+    assert make_density(log_density="-sum((y-a[ok])^2)", vars="a[ok]", data=DATA).names == ("a[TRUE]", "a[false]")
+
+
 def log_at(formula, point, **options):
     density = make_density(log_density=formula, **options)
     return density.log_at(*np.array(point, float)[:, None])[0]
@@ -32,6 +36,8 @@ def log_at(formula, point, **options):
         ("-sum((y-a[arm])^2)", "a[arm]", -((Y - A[ARM]) ** 2).sum()),
         ("sum(y*(a[arm]-a[rival]))", "a[arm]", (Y * (A[ARM] - A[RIVAL])).sum()),
         ("a['new, high']-prod(a)+sum(a^2)", "a[arm]", A[1] - A.prod() + (A**2).sum()),
+        ("max(a)*min(y)+2*min(a^2)+max(y)", "a[3]", A.max() + 2 * (A**2).min() + 7),
+        ("-max(abs(y-a[arm]))", "a[arm]", -np.abs(Y - A[ARM]).max()),
         ("sum(y*a[k])+a[3]", "a[3]", (Y * A[[1, 0, 2, 2, 0]]).sum() + A[2]),
         (
             "m=mean(a); sum((a-m)^2)+sd(a)*mean(y)/sd(y)",
