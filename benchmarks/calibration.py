@@ -384,6 +384,7 @@ JOINT_WRONG: list[tuple[str, str, Draw]] = [
     ("XOR of three signs in 20% of the rows", "3 normals", lambda rng: parity(rng, 10_000, 3, 0.2)),
     ("the same in 30%, among 20 columns", "20 normals", lambda rng: parity(rng, 10_000, 20, 0.3)),
     ("cut at x + y = 4.5", "correlated", lambda rng: (rows := correlated(rng, 10_000))[rows.sum(axis=1) < 4.5]),
+    ("sd 4% too large, Sobol", "3 normals", lambda rng: 1.04 * joint_sobol(rng, 10_000, 3)),
     ("swapped columns", "inputs", lambda rng: inputs(rng, 10_000)[:, [0, 2, 1]]),
     ("a disc with a hole of radius 0.1", "disc", lambda rng: disc(rng, 10_000, 0.1)),
     ("one row at (8, -8)", "correlated", lambda rng: np.r_[correlated(rng, 9999), [[8, -8]]]),
@@ -443,12 +444,12 @@ def joint_power(runs: int) -> None:
 
 
 def main(runs: int) -> None:
-    """Wrong draws, and rows of several columns, take longer and get fewer runs."""
+    """Wrong draws take longer and get a tenth of the runs."""
     false_alarms("Right draws", RIGHT, runs, 1)
-    power(max(runs // 20, 1))
-    false_alarms("Right rows", JOINT_RIGHT, max(runs // 2, 1), 2)
-    joint_power(max(runs // 20, 1))
+    power(max(runs // 10, 1))
+    false_alarms("Right rows", JOINT_RIGHT, runs, 2)
+    joint_power(max(runs // 10, 1))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 100)

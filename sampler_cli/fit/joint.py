@@ -131,7 +131,7 @@ def _findings(signs: Signs, alpha: float) -> list[Sign]:
 
 def _obscurity(test: str, sign: Sign) -> tuple[int, ...]:
     place = list(TESTS).index(test) if test in TESTS else -1
-    return test != "support", not sign.is_gap, len(sign.columns), place
+    return test != "support", test == "stray draw", not sign.is_gap, len(sign.columns), place
 
 
 def _rounding_text(comparison: Comparison) -> str:

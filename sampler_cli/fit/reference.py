@@ -34,9 +34,11 @@ def exact_sampler(density: Density) -> RatioOfUniforms:
     try:
         return RatioOfUniforms(density)
     except Declined as error:
-        cause = [line for line in str(error).splitlines() if not line.startswith("Try `sampler metropolis`")]
-        opening = "rows are checked against exact draws, and this density gives none: "
-        raise Declined(opening + "\n".join(cause)) from None
+        cause = "\n".join(line for line in str(error).splitlines() if not line.startswith("Try `sampler metropolis`"))
+        raise Declined(
+            f"rows are checked against exact draws, and this density gives none: {cause}\n"
+            "If you know the marginal density of some columns, check those against it with --columns."
+        ) from None
 
 
 class Comparison:

@@ -67,7 +67,7 @@ def _plot_rows(file: BinaryIO, kind: str, verdict: Verdict, rows: Rows) -> None:
             axes.set_title(title)
             axes.set_xlabel(label_text(names[0]), parse_math=False)
             if box != [EVERYWHERE] * 2:
-                _outline(axes, box, edges, shown, rows)
+                axes.plot(*_outline(box, edges, [comparison.variables[i].discrete for i in shown]), color=RED)
         panels[0].set_ylabel(label_text(names[1]), parse_math=False)
 
 
@@ -84,12 +84,13 @@ def _map_edges(rows: Array, exact: Array, in_misfit: Array, bins: int) -> Array:
     return np.arange((np.floor(lo / step) + 0.5) * step, hi + width, width)
 
 
-def _outline(axes: Axes, box: list[tuple[float, float]], edges: list[Array], shown: list[int], rows: Rows) -> None:
-    shifts = [0.5 if rows.comparison.variables[i].discrete else 0.0 for i in shown]
-    (left, right), (bottom, top) = (
-        np.clip(np.add(side, shift), own[0], own[-1]) for side, shift, own in zip(box, shifts, edges, strict=True)
+def _outline(box: list[tuple[float, float]], edges: list[Array], discrete: list[bool]) -> tuple[Array, Array]:
+    """The corners of the part that is in view. On the integers, its sides lie between two of them."""
+    x, y = (
+        np.clip(np.add(side, 0.5 if on_integers else 0.0), own[0], own[-1])
+        for side, own, on_integers in zip(box, edges, discrete, strict=True)
     )
-    axes.plot([left, right, right, left, left], [bottom, bottom, top, top, bottom], color=RED, linewidth=1.5)
+    return x[[0, 1, 1, 0, 0]], y[[0, 0, 1, 1, 0]]
 
 
 def _plot_column(file: BinaryIO, kind: str, verdict: Verdict, column: Column) -> None:

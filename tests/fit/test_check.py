@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import signal, special, stats
 
 from sampler_cli import BadInput, Declined, check
-from sampler_cli.fit.dependence import find_order
+from sampler_cli.fit.dependence import find_order, is_spread_evenly
 from sampler_cli.fit.rounding import FLOAT16, Rounding
 from sampler_cli.fit.single import PAIRED_TESTS, TESTS, judge
 from sampler_cli.model import make_density
@@ -237,6 +237,13 @@ def test_the_order_of_the_draws_does_not_hide_a_wrong_scale(rng, order):
     assert right.fits
     assert right.effective_size > 0.4 * SOME
     assert not judge(1.1 * x, distribution, 1e-4).fits
+
+
+@pytest.mark.parametrize("per_value", [1e-9, 1, 4, 100])
+def test_only_quasi_random_draws_are_spread_evenly(rng, per_value):
+    with np.errstate(invalid="ignore"):
+        assert not is_spread_evenly(np.sort(np.rint(rng.random(N) * N / per_value)))
+    assert is_spread_evenly(np.sort(special.ndtri(sobol(rng, 1024))))
 
 
 @pytest.mark.parametrize(

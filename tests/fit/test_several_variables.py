@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal, special, stats
 
-from sampler_cli import BadInput, Declined, RatioOfUniforms, check
+from sampler_cli import BadInput, Declined, Inversion, Metropolis, RatioOfUniforms, check
 from sampler_cli.files.samples import read_samples
 from sampler_cli.fit import joint
 from sampler_cli.fit.counts import log_hypergeometric_tail
@@ -136,6 +136,30 @@ def test_wrong_rows_are_caught_and_explained(rng, case):
     assert re.search(says, verdict.findings[0])
 
 
+def test_a_wrong_dependence_is_named_before_the_stray_rows_that_it_makes(rng):
+    verdict = check(correlated(rng, 0.0, 2000), "exp(-(x**2-1.98*x*y+y**2)/0.0398)", vars="x,y")
+    assert "x and y depend on each other too little" in verdict.findings[0]
+
+
+@pytest.mark.filterwarnings("ignore:a pilot run")
+def test_the_chains_of_metropolis_fit_their_own_density_only():
+    rows = Metropolis(**CORRELATED, proposal="normal", thin=1, chains=4).sample(2 * N, 1)
+    verdict = check(rows, **CORRELATED)
+    assert verdict.fits
+    assert verdict.effective_size < N / 2
+    assert not check(rows, "exp(-(x**2-0.6*x*y+y**2)/1.82)", vars="x,y").fits  # a correlation of 0.3
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_quasi_random_rows_keep_their_full_worth(seed):
+    request = normals(2)
+    for rows in (Inversion(**request, points="sobol").sample(4096, seed), sobol(np.random.default_rng(seed), 2)):
+        verdict = check(rows, **request)
+        assert verdict.fits
+        assert verdict.effective_size == len(rows)
+    assert not check(1.1 * rows, **request).fits
+
+
 def test_false_alarms_are_no_more_frequent_than_alpha(rng):
     sampler = RatioOfUniforms(**CORRELATED)
     alarms = sum(not joint.judge_rows(list(correlated(rng, n=200).T), sampler, 0.2) for _ in range(25))
@@ -198,6 +222,7 @@ def test_named_columns_in_memory_are_taken_by_name():
         ({"y": [1], "z": [1], "w": [1]}, "no column is called x"),
         (np.ones((5, 2)), "have only column1, column2"),
         (np.ones((5, 4)), "3 are needed"),
+        (np.ones((4, 5, 3)), r"reshape\(-1, 3\)"),
         ({"x": [1], "y": [1], "z": [1, 2]}, "one length"),
         ([[1, 2, 3], [1, np.nan, 3]], "draw 2 of y is nan"),
     ],
@@ -205,6 +230,14 @@ def test_named_columns_in_memory_are_taken_by_name():
 def test_unclear_columns_are_refused(source, says):
     with pytest.raises(BadInput, match=says):
         check(source, **INPUTS)
+
+
+def test_a_file_is_read_by_its_header_whatever_the_order(rng, tmp_path):
+    x, k = counts(rng)[:1000].T
+    path = tmp_path / "rows.csv"
+    np.savetxt(path, np.c_[k, np.arange(1000), x], "%.6g", ",", header="k,row,x", comments="")
+    assert check(path, **COUNTS).fits
+    assert not check(path, **COUNTS, columns="k,x").fits
 
 
 def test_the_command_reads_a_pipe_and_plots(rng, tmp_path):
