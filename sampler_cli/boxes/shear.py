@@ -85,9 +85,8 @@ def sheared(model: Model) -> Shear:
         if form.variables & replaced
     }
     expression = rewrite(expression, lambda part: new.get(part, part), lambda part: part not in forms)
-    return Shear(
-        density, Density(Model(tuple(variables), expression, model.text)), after[-size:, :size], after[-size:, size:]
-    )
+    matrix, shift = np.hsplit(after[-size:], [size])
+    return Shear(density, Density(Model(tuple(variables), expression, model.text)), matrix, shift)
 
 
 def _eliminated(forms: Array, pivot: np.integer, column: int) -> Array:

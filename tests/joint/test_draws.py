@@ -245,7 +245,7 @@ def test_the_summary_says_just_what_is_proven(name, says):
         ("exp(-x^2-y^2)*(1+1e-10/((x-1)^2+(y-1)^2))", {}, BadInput, "has a pole at x = 1, y = 1"),
         ("exp(-(x^2-2.2*x*y+1.21*y^2)/0.37+x)", {}, BadInput, "does not fall off along the direction"),
         ("exp(-abs(x-y)-abs(y-z))", {"vars": "x,y,z"}, BadInput, "along the direction (x, y, z) = (1, 1, 1)"),
-        ("exp(-abs(x-5)-abs(y-x))*((y-x)^2+(x-5)^2-1)", {}, BadInput, "at x = 5, y = 5"),
+        ("exp(-abs(x-5)-abs(y-x))*((y-x)^2+(x-5)^2-1e-6)", {}, BadInput, "at x = 5, y = 5"),
         ("dnorm(x)*dnorm(y,x,1e-14)", {}, Declined, "nearly flat"),
         ("exp(-abs(x-1e6)-1e12*abs(y-x))", {}, Declined, "lack the precision"),
         ("1/abs(x-y)", {"domain": SQUARE}, BadInput, "pole at x - y = 0"),
