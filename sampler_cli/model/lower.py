@@ -19,6 +19,7 @@ from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call
 from sampler_cli.model.integers import inexact_counts, needs_exactness
 from sampler_cli.model.scope import expanded
 from sampler_cli.model.variables import Variable
+from sampler_cli.model.windows import with_windows
 from sampler_cli.program import elementary as op
 from sampler_cli.program import tree
 from sampler_cli.program.axes import Lookup
@@ -102,7 +103,7 @@ class Lowering:
         if part.kind == "call" and not _function(part).builds([self._forms[arg] for arg in part.args]):
             return expanded(part)
         if part.kind == "+" and part.variables:
-            return _with_constants_joined(part)
+            return _with_constants_joined(with_windows(part))
         if part.kind == "*" and part.variables:
             logs = [self._forms[arg].log.value for arg in part.args if arg.is_constant]
             return _with_constants_joined(part) if sum(map(abs, logs)) > forms.EXTREME_LOG else None

@@ -78,7 +78,9 @@ def integrate(survey: Survey, zones: list[Zone]) -> Panels:
         for round_number in range(MOST_ROUNDS + 1):
             seen = measured.logs.max(axis=1)
             hides_peak = cells.high > np.maximum(seen, np.maximum(*beside(seen, -np.inf))) + 1
-            unbounded = hides_peak | (measured.slope_width == np.inf)
+            # Nodes that were rounded to integers may all have one parity, and so miss a jagged mass function.
+            jagged = density.variable.discrete & (measured.slope_width * (cells.b - cells.a) > WILD)
+            unbounded = hides_peak | jagged | (measured.slope_width == np.inf)
             wild = (unbounded & measured.firm) | (round_number < WILD_ROUNDS)
             (error, noise), hidden = _errors(density, cells, measured), _hidden(density, cells, measured, wild)
             weight, per_mass = _log_weight(cells, measured.log_mass, moment), -log_sum(measured.log_mass)
@@ -95,6 +97,7 @@ def integrate(survey: Survey, zones: list[Zone]) -> Panels:
             for field, values in zip(measured, _measure(density, cells.take(origin < 0), poles), strict=True):
                 field[origin < 0] = values
         unsettled = hidden + per_mass > math.log(HIDDEN_TOLERANCE)
+        unsettled |= jagged  # there it is no mere doubt, however little it is
         return Panels(cells, *measured[:3], np.where(unsettled, np.maximum(hidden, error), error), noise)
 
 

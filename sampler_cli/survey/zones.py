@@ -145,6 +145,8 @@ def _bounds_only_rounding(density: Density, cells: Cells, law: Law) -> bool:
 
 
 def _from_last_values(density: Density, cells: Cells, law: Law, bulk: float) -> Law:
+    if (series := asymptote_at(density, law)) and series.is_zero:  # as where a step up and a step down have cancelled
+        return vanishing_law(law.anchor, law.side, True, law.reach)
     low, high, _ = density.over_boxes([cells.point], [cells.point])
     is_seen = high - low < TRUSTED_WIDTH
     reach = float(np.max(law.side * (cells.point[is_seen] - law.anchor), initial=0.0))

@@ -15,6 +15,8 @@ MASSES = {
     "1-ppois(k,4)": stats.poisson.sf(K, 4),
     "ppois(k,4)^3-ppois(k-1,4)^3": stats.poisson.cdf(K, 4) ** 3 - stats.poisson.cdf(K - 1, 4) ** 3,
     "1-pnbinom(k,3,0.3)": stats.nbinom.sf(K, 3, 0.3),
+    "pbinom(k,4,0.6)^4-pbinom(k-1,4,0.6)^4": stats.binom.cdf(K, 4, 0.6) ** 4 - stats.binom.cdf(K - 1, 4, 0.6) ** 4,
+    "punif(k,0,6)^3-punif(k-1,0,6)^3": np.diff(np.minimum(K / 6, 1) ** 3, prepend=0),
 }
 
 
@@ -37,3 +39,8 @@ def test_a_widely_spread_negative_binomial_is_inverted(size, mean):
     k = np.array([0, 10, mean, 3 * mean])
     found = Inversion(f"dnbinom(k,{size},mu={mean})", discrete=True).cdf(k)
     assert found == pytest.approx(stats.nbinom.cdf(k, size, size / (size + mean)), abs=1e-9)
+
+
+def test_the_stated_error_covers_a_jagged_tail():
+    found = describe("dnorm(k,0,1e3)*(mod(k,2)==0)", discrete=True)
+    assert abs(found.sd / 1e3 - 1) < found.moment_error < 1e-7

@@ -56,6 +56,10 @@ class Asymptote:
         return order_product(order, (Term(1, exactly(self._direction * (moment + 1))),))
 
     @property
+    def is_zero(self) -> bool:
+        return not self._terms
+
+    @property
     def is_upper_bound(self) -> bool:
         """Whether the first term comes down to zero, or may."""
         return bool(self._terms) and not self._terms[0].coefficient.has_sign
