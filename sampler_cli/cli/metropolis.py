@@ -3,7 +3,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 import sampler_cli
-from sampler_cli.cli.options import Command, Count, formula_options, output_options, plot_option, sampler_keywords
+from sampler_cli.cli.options import (
+    Command,
+    Count,
+    formula_options,
+    output_options,
+    plot_option,
+    sampler_keywords,
+    table_options,
+)
 from sampler_cli.cli.run import deliver
 
 if TYPE_CHECKING:
@@ -14,6 +22,7 @@ CHOICES = ("start", "chains", "burn_in", "step", "proposal", "thin", "with_chain
 
 @click.command(cls=Command, short_help="Draws in one variable or many, by Markov chains that tune themselves.")
 @formula_options
+@table_options
 @output_options
 @plot_option("--plot-chain", "Traces, and the autocorrelation of the first and the last tenth.")
 @click.option("--with-chain", is_flag=True, help="Add the columns chain and draw.")

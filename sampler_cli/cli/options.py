@@ -84,6 +84,26 @@ def plot_option(name: str, help: str) -> Callable[[Decorated], Decorated]:
     return click.option(name, type=FILE, metavar="FILE", callback=_plot_path, help=help)
 
 
+def _by_table(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> str | dict[str, str] | None:
+    """A plain value, or one for each table's name. A file's path and a column's header may hold = too."""
+    tables = ctx.params.get("table")
+    values: dict[str, str] = {}
+    for text in texts:
+        name, sign, value = text.partition("=")
+        is_plain = os.path.exists(text) if param.name == "table" else not isinstance(tables, dict)
+        name, value = (name.strip(), value) if sign and name.strip().isidentifier() and not is_plain else ("", text)
+        if name in values or (values and param.name != "columns" and "" in (name, *values)):
+            raise click.BadParameter("for several tables, each needs its own name, as in flux=...")
+        values[name] = value
+    return values if values.keys() - {""} else values.get("")
+
+
+def _table_option(name: str, value: str, help: str, **more: Any) -> Callable[[Decorated], Decorated]:
+    """--table is read first, since the others go by its names."""
+    keywords = {"metavar": f"[NAME=]{value}", "callback": _by_table, "is_eager": name == "--table", **more}
+    return click.option(name, multiple=True, help=help, **keywords)
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]:
     def decorate(command: Decorated) -> Decorated:
         for option in reversed(options):
@@ -109,8 +129,9 @@ formula_options = _together(
     click.option("--encoding", metavar="NAME", help="Its encoding, such as cp1250 or shift_jis."),
 )
 table_options = _together(
-    click.option("--table", type=FILE, metavar="FILE", help="Points (x, f) joined by straight lines, for a formula."),
-    click.option("--columns", metavar="A,B", help="Which columns to read, by name or number."),
+    _table_option("--table", "FILE", "The density as numbers. With a NAME, a function for the formula.", type=FILE),
+    _table_option("--table-as", "KIND", "What it holds: points (the default), loglog, bins, cdf or grid."),
+    _table_option("--columns", "A,B", "Which columns to read, by name or number."),
     click.option("--discrete", is_flag=True, help="A mass function on the integers, or weights on a table's points."),
 )
 points_option = click.option(
@@ -155,6 +176,8 @@ def _formula_file(text: str | None) -> str | None:
 def input_files(options: dict[str, Any]) -> dict[str, str]:
     """The files that a command reads, by the option that names each."""
     paths = {f"--{name}": options.get(name) for name in ("table", "data", "cov")}
+    if isinstance(tables := paths["--table"], dict):
+        paths |= {"--table": None} | {f"--table {name}": path for name, path in tables.items()}
     paths |= {f"--{name.replace('_', '-')}": _formula_file(options.get(name)) for name in ("density", "log_density")}
     return {option: path for option, path in paths.items() if path}
 
@@ -163,7 +186,9 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
     """The keywords of the Python API that say which density."""
     keys = ("density", "log_density", "table", "columns", "domain", "params", "vars", "data", "discrete", "integers")
     request = {key: options[key] for key in keys if options.get(key)}
-    request |= {key: options[key] for key in ("skip", "delimiter", "encoding") if options.get(key) is not None}
+    request |= {
+        key: options[key] for key in ("table_as", "skip", "delimiter", "encoding") if options.get(key) is not None
+    }
     if list(input_files(options).values()).count("-") > 1:
         raise BadInput("only one input can come from standard input.")
     for key in ("density", "log_density"):

@@ -24,7 +24,8 @@ _SURELY_DECIMAL = re.compile(r"-0,.*|.*,0\d.*")  # nobody writes two integers as
 _UNSPLIT = re.compile(r".*[;|\t].*|[-+.,\deE]*\d(?: +[-+.,\deE]*\d)+")  # a cell that looks like several
 
 
-def find_layout(text: str, separator: str | None) -> "Layout":
+def find_layout(text: str, separator: str | None, has_corner: bool = False) -> "Layout":
+    """With `has_corner`, the first row may be a word and then numbers, as above a matrix."""
     head = text[: text.find("\n", HEAD_CHARACTERS) + 1 or None]
     layouts = []
     for candidate in separator or SEPARATORS:
@@ -39,7 +40,7 @@ def find_layout(text: str, separator: str | None) -> "Layout":
     tied = [other.separator for other in layouts if other.merit == layout.merit]
     if tied == [",", BLANKS] and not layout.header and re.search(r"\d,\d", head):  # as in "lot 1,5"
         raise BadInput(f"line {layout.head[0].line} could be split at commas or at spaces.\nTry --delimiter")
-    layout.reject_doubts()
+    layout.reject_doubts(has_corner)
     return layout
 
 
@@ -82,7 +83,7 @@ class Layout:
             all(row.width == self.width for row in self.head),
         )
 
-    def reject_doubts(self) -> None:
+    def reject_doubts(self, has_corner: bool) -> None:
         first = self.head[0]
         if self.width > MOST_COLUMNS:
             raise BadInput(f"it has more than the limit of {MOST_COLUMNS:,} columns.\nPut each draw on its own line.")
@@ -104,7 +105,7 @@ class Layout:
         is_apart = not self.header or any(row.line > first.next_line for row in self.head[1:2])
         like_pandas = not self.header and len(self.head) > 3 and first.cells == [str(i) for i in range(self.width)]
         like_pandas = like_pandas and all("." in cell for row in self.head[1:] for cell in row.cells)
-        if like_pandas or (is_apart and any(is_word(first.cell(i)) for i in self.numeric)):
+        if like_pandas or (is_apart and any(is_word(first.cell(i)) for i in self.numeric if i or not has_corner)):
             raise _header_or_row(first)
 
     def _start(self, rows: list[Row]) -> int:

@@ -27,7 +27,7 @@ def read_samples(source: Any, variables: Sequence[str], columns: Columns, hints:
     with reading(source):
         raw = read_bytes(source)
         if raw.startswith(np.lib.format.MAGIC_PREFIX):
-            return _from_array(_npy(raw), variables, columns)
+            return _from_array(read_npy(raw), variables, columns)
     table = Table(raw, source, hints)
     with reading(source):
         columns = columns or _by_name(table.names, variables)
@@ -50,7 +50,7 @@ def _by_name(header: Sequence[str], variables: Sequence[str]) -> Columns:
     return None if missing else variables
 
 
-def _npy(raw: bytes) -> Array:
+def read_npy(raw: bytes) -> Array:
     file = io.BytesIO(raw)
     try:
         array = np.lib.format.read_array(file, allow_pickle=False)

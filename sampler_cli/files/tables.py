@@ -38,7 +38,7 @@ def read_table(source: Source, hints: Hints = NO_HINTS) -> "Table":
 class Table:
     """Columns are read when they are asked for, so those that are not used may hold anything."""
 
-    def __init__(self, raw: bytes, source: Source, hints: Hints = NO_HINTS) -> None:
+    def __init__(self, raw: bytes, source: Source, hints: Hints = NO_HINTS, has_corner: bool = False) -> None:
         self.source = source
         self._delimiter = hints.delimiter
         with reading(source):
@@ -47,10 +47,12 @@ class Table:
                 text = text.replace(sign, plain)
             if hints.skip:  # emptied, so that the other lines keep their numbers
                 text = "\n" * min(hints.skip, len(text)) + "".join(lines_of(text, hints.skip + 1))
-            self._layout = layout = find_layout(text, hints.delimiter)
+            self._layout = layout = find_layout(text, hints.delimiter, has_corner)
         self._body = text.split("\n", layout.first_line - 1)[-1].rstrip("\n")
         self.headers = [" ".join(name.split()) for name in layout.header or [""] * layout.width]
         self.names = [name or f"column{i + 1}" for i, name in enumerate(self.headers)]
+        self.has_header, self.first_row = bool(layout.header), layout.head[0]
+        self.numeric = layout.numeric  # the columns that mostly hold numbers
         self._marks = set(cells.proven_marks(row.cell(i) for row in layout.head for i in layout.numeric))
         if not self._marks and (layout.separator != ";" or layout.width == 1):
             self._marks = {"."}
@@ -82,6 +84,10 @@ class Table:
             values = self._numbers(index)
         return np.ascontiguousarray(values)
 
+    def number(self, cell: str) -> float:
+        """Of one cell, with the table's decimal mark; NaN if it has none."""
+        return cells.number(cell, next(cells.proven_marks([cell]), max(self._marks, default=".")))
+
     def texts(self, index: int) -> list[str]:
         return [row.cell(index) for row in self._rows()]
 
@@ -104,7 +110,7 @@ class Table:
                     f"it seems to lie on its side, with {across} numbers across and {rows} down.\n"
                     "Transpose it, so that each point or draw has a line. If it is upright, put a header above it."
                 )
-            return pick_columns(self.names, columns, count) if columns else self._evident_columns(count)
+            return pick_columns(self.names, columns, count) if columns else self._only_columns(count)
 
     def reject_half_numbers(self, used: Sequence[int]) -> None:
         """To use both columns of rows such as 1,5 says that they are two; to use one says nothing."""
@@ -116,8 +122,8 @@ class Table:
                 f"For two, try --delimiter '{self._layout.separator}'; for one, --delimiter ';'"
             )
 
-    def _evident_columns(self, count: int) -> list[int]:
-        """Without a column of row names before them, and columns of remarks after them."""
+    def evident_columns(self, count: int) -> list[int]:
+        """Without a column of row names before them, and columns of remarks after them, while more than `count`."""
         head, header = self._layout.head, self._layout.header
         left = [i for i in range(len(self.names)) if (header and header[i]) or any(row.cell(i) for row in head)]
         while len(left) > count and not any(cells.is_number(row.cell(left[-1])) for row in head):
@@ -125,6 +131,10 @@ class Table:
         names_rows = self._layout.has_row_names or counts_rows(head)
         if len(left) > count and header[:1] in ([""], ["Unnamed: 0"]) and names_rows:
             left.pop(0)
+        return left
+
+    def _only_columns(self, count: int) -> list[int]:
+        left = self.evident_columns(count)
         self.reject_half_numbers(left[:count])
         return left if len(left) == count else pick_columns(self.names, None, count)
 

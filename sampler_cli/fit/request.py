@@ -1,7 +1,8 @@
 """`check`: from what the user gave to a verdict."""
 
 import os
-from typing import TYPE_CHECKING, Unpack
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import NO_HINTS, hints_in
@@ -9,6 +10,7 @@ from sampler_cli.files.samples import Columns, read_samples
 from sampler_cli.fit.single import judge
 from sampler_cli.fit.verdict import Verdict
 from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.model.request import files_in
 from sampler_cli.survey.distribution import Distribution
 
 if TYPE_CHECKING:
@@ -25,11 +27,11 @@ def check(
     """Do the samples follow the density? They are an array, a DataFrame, a file's path, or "-" for stdin."""
     if not 0 < alpha < 1:
         raise BadInput(f"--alpha is the chance of a false alarm, between 0 and 1, such as 1e-4, not {alpha:g}.")
-    if sum(isinstance(source, str) and source == "-" for source in (samples, *options.values())) > 1:
+    if sum(isinstance(source, str) and source == "-" for source in (samples, *files_in(options))) > 1:
         raise BadInput("only one file can come from standard input.\nGive the other by its name.")
-    columns, options["columns"] = _share_columns(options.get("columns"), options.get("table") is not None)
+    columns, options["columns"] = _share_columns(options)
     hints = NO_HINTS
-    if not any(isinstance(options.get(key), str | os.PathLike) for key in ("table", "data")):  # else they are for that
+    if not files_in(options):  # else they are for those
         hints = hints_in(options)
         options.update({"skip": None, "delimiter": None, "encoding": None})
     made = make_density(density, **options)
@@ -42,7 +44,13 @@ def check(
     return judge_rows(read_samples(samples, made.names, columns, hints), exact_sampler(made), alpha)
 
 
-def _share_columns(columns: Columns, has_table: bool) -> tuple[Columns, Columns]:
-    """The columns of the draws, and the two of the table."""
+def _share_columns(options: DensityOptions) -> tuple[Columns, Any]:
+    """The columns of the draws, and those of the table: the last two, or for bins three, or those under its name."""
+    columns, table, kind = options.get("columns"), options.get("table"), options.get("table_as")
+    if isinstance(columns, Mapping):
+        return columns.get(""), {name: each for name, each in columns.items() if name}
     given = columns.split(",") if isinstance(columns, str) else list(columns or ())
-    return (given[:-2], given[-2:]) if has_table and len(given) > 1 else (given, None)
+    if table is None or isinstance(table, Mapping) or kind == "grid" or len(given) < 2:
+        return given, None
+    count = 3 if kind == "bins" else 2
+    return given[:-count], given[-count:]

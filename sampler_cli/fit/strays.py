@@ -11,6 +11,7 @@ from sampler_cli.boxes.cover import Cover
 from sampler_cli.fit.criteria import Sign
 from sampler_cli.fit.reference import Comparison
 from sampler_cli.fit.wording import draws_text
+from sampler_cli.joint.grid import Grid
 from sampler_cli.joint.normal import Normal
 
 
@@ -54,7 +55,7 @@ def _log_normalizer(comparison: Comparison) -> float:
         if isinstance(shape, Cover):
             total += len(copies) * shape.log_total
         else:
-            known = shape if isinstance(shape, Normal) else comparison.marginal(copies[0][0])
+            known = shape if isinstance(shape, Normal | Grid) else comparison.marginal(copies[0][0])
             total += len(copies) * known.log_normalizer
     return total
 

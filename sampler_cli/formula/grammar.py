@@ -15,6 +15,7 @@ from sampler_cli.formula.syntax import (
     SIGN,
     SUM,
     Syntax,
+    as_function,
 )
 from sampler_cli.formula.tokens import Token
 from sampler_cli.functions import table
@@ -192,6 +193,8 @@ class Parser(Cursor):
     def name(self, token: Token) -> Syntax:
         name, function = token.text, table.lookup(token.text)
         is_value = name in self.declared or name in self.bare or name in ("pi", "e")
+        if as_function(name) in self.declared:
+            return self.table_call(token)
         if name.lower() in _TRUTHS and name not in self.declared:
             return self.node("number", token.start, text=_TRUTHS[name.lower()])
         if self.next.kind == "[" and name in self.indexed:
@@ -222,6 +225,12 @@ class Parser(Cursor):
 
             raise self.error(token, unknown_function(name, self.declared | self.bare))
         return self.node("name", token.start, text=name)
+
+    def table_call(self, token: Token) -> Syntax:
+        name = token.text
+        if self.next.kind != "(" or name in self.declared or self.has_comma():
+            raise self.error(token, f"'{name}' is a --table, so it can only be called with one value: {name}(x).")
+        return self.node("call", token.start, self.atom()._replace(bracketed=False), text=name)
 
     def may_hold_column(self) -> bool:
         """Whether the brackets that open next hold a name that mean() or sd() could run over."""

@@ -40,6 +40,11 @@ class Syntax(NamedTuple):
         return self.kind in (*COMPARISONS, "&", "|", "~")
 
 
+def as_function(name: str) -> str:
+    """Among the declared names, that of a table which a formula may call."""
+    return f"{name}()"
+
+
 def error_at(source: str, start: int, end: int, message: str) -> BadInput:
     """An error that shows its place in the source."""
     if "\n" in source.strip():

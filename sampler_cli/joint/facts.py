@@ -5,6 +5,7 @@ from typing import Any
 
 from sampler_cli.boxes.cover import Cover
 from sampler_cli.diagnostics.facts import estimates_text
+from sampler_cli.joint.grid import Grid
 from sampler_cli.joint.groups import Group
 from sampler_cli.model import Density
 from sampler_cli.survey.survey import Estimate, Survey
@@ -16,6 +17,8 @@ LEAST_BEYOND = 1e-12
 
 
 def method_of(group: Group) -> str:
+    if isinstance(group.shape, Grid):
+        return "grid"
     return "fan" if isinstance(group.shape, Survey) else "boxes" if isinstance(group.shape, Cover) else "normal"
 
 

@@ -13,9 +13,10 @@ from sampler_cli.survey.survey import Survey
 
 if TYPE_CHECKING:
     from sampler_cli.boxes.cover import Cover
+    from sampler_cli.joint.grid import Grid
     from sampler_cli.joint.normal import Normal
 
-    Shape = Survey | Normal | Cover
+    Shape = Survey | Normal | Cover | Grid
 
 
 class Group(NamedTuple):
@@ -73,6 +74,10 @@ def _signed_shape(
 
 
 def any_shape(model: Model) -> "Shape":
+    if model.expression.is_grid:
+        from sampler_cli.joint.grid import Grid
+
+        return Grid(model)
     from sampler_cli.boxes.cover import cover
     from sampler_cli.joint.normal import is_normal, normal_of
 

@@ -11,6 +11,7 @@ from sampler_cli.arrays import EPS, Array
 from sampler_cli.boxes.cover import Cover
 from sampler_cli.boxes.integrate import UNSEEN_POINTS, Integrator, error_of
 from sampler_cli.boxes.moments import Tails
+from sampler_cli.joint.grid import Grid
 from sampler_cli.joint.normal import Normal
 from sampler_cli.survey.description import describe_survey
 from sampler_cli.survey.survey import Survey
@@ -39,9 +40,13 @@ class Facts(NamedTuple):
     correlation_error: float = 0.0
 
 
-def facts_of(shape: Survey | Normal | Cover, levels: Sequence[float]) -> Facts:
+def facts_of(shape: Survey | Normal | Cover | Grid, levels: Sequence[float]) -> Facts:
     if isinstance(shape, Normal):
         return _of_normal(shape, levels)
+    if isinstance(shape, Grid):
+        marginals = [facts_of(survey, levels).marginals[0] for survey in shape.marginals]
+        r, error = shape.correlation, shape.error
+        return Facts(shape.log_normalizer, error, marginals, np.array([[1, r], [r, 1]]), error)
     if isinstance(shape, Cover):
         with np.errstate(all="ignore"):
             return _of_cover(shape, levels)

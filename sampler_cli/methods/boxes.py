@@ -8,6 +8,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array, log_sum, scratch
 from sampler_cli.boxes.cover import Cover
+from sampler_cli.joint.grid import Grid
 from sampler_cli.methods.independent import STRIDE
 from sampler_cli.methods.rejection import Candidates, Rejection, as_fractions, share_out, within_bounds
 from sampler_cli.stream.categorical import Categorical
@@ -93,3 +94,20 @@ class BoxEnvelope(Rejection):
         plain = np.flatnonzero((chart == 0) & ~accepted)
         logs[plain] = within_bounds(self._atlas.density, columns[:, plain], logs[plain], low[plain], high[plain])
         return Candidates(columns.T, log_height, (log_height <= logs) | (accepted & (chart == 0)))
+
+
+class GridCells:
+    """The boxes of a grid lie wholly under its density, so a row is one pick and a place in that box."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._pick = grid, Categorical(grid.heights.ravel())
+
+    def fill(self, out: Array, key: Key, start: int) -> None:
+        random, grid = generator(key, _SLOT, start), self._grid
+        for offset in range(0, len(out), STRIDE // 4):
+            rows = out[offset : offset + STRIDE // 4]
+            pick, *across = random.random(out=scratch("candidates", (len(rows), 3))).T
+            for i, place in enumerate(np.divmod(self._pick(pick), grid.heights.shape[1])):
+                rows[:, i] = np.minimum(
+                    (place + across[i]) * grid.sides[i] + grid.corner[i], grid.variables[i].domain[1]
+                )

@@ -60,7 +60,7 @@ class RatioOfUniforms(IndependentSampler):
             raise BadInput("the textbook rectangle is for one variable.\nTry the default, --envelope fan")
         self.groups = groups_of(self.density)
         self._sources = [_source(group, envelope) for group in self.groups]
-        self._distributions: dict[int, Distribution] = {}
+        self._distributions: dict[Survey, Distribution] = {}
 
     @property
     def envelope(self) -> Envelope:
@@ -81,10 +81,9 @@ class RatioOfUniforms(IndependentSampler):
     def _distribution(self, survey: Survey) -> "Distribution":
         from sampler_cli.survey.distribution import Distribution
 
-        number = [group.shape for group in self.groups].index(survey)
-        if number not in self._distributions:
-            self._distributions[number] = Distribution(survey.density, survey)
-        return self._distributions[number]
+        if survey not in self._distributions:
+            self._distributions[survey] = Distribution(survey.density, survey)
+        return self._distributions[survey]
 
     def marginal(self, name: str) -> "Distribution | None":
         if name not in self.density.names:
@@ -95,9 +94,12 @@ class RatioOfUniforms(IndependentSampler):
         )
         if isinstance(shape, Survey):
             return self._distribution(shape)
+        from sampler_cli.joint.grid import Grid
         from sampler_cli.joint.normal import Normal
         from sampler_cli.methods.gaussian import normal_distribution
 
+        if isinstance(shape, Grid):
+            return self._distribution(shape.marginals[i])
         if isinstance(shape, Normal):
             return normal_distribution(name, shape.mean[i], np.hypot.reduce(shape.factor[i]))
         return None
@@ -142,9 +144,12 @@ def _source(group: Group, envelope: str) -> Source:
     if isinstance(group.shape, Survey):
         return ENVELOPES[envelope](group.shape)
     from sampler_cli.boxes.cover import Cover
-    from sampler_cli.methods.boxes import BoxEnvelope
+    from sampler_cli.joint.grid import Grid
+    from sampler_cli.methods.boxes import BoxEnvelope, GridCells
     from sampler_cli.methods.normals import CorrelatedNormals
 
+    if isinstance(group.shape, Grid):
+        return GridCells(group.shape)
     if isinstance(group.shape, Cover):
         return BoxEnvelope(group.shape)
     return CorrelatedNormals(group.shape.mean, group.shape.factor)

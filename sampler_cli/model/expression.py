@@ -8,7 +8,7 @@ for numbers, constants, arithmetic, tests and calls, and these:
     stack      its arguments, which are constants, along an axis
     gather     the elements of an indexed variable at the indices in `values`
     sum, prod  over the axis `over`
-    table      the points in `values`, joined by straight lines
+    table      the points in `values`, joined as `text` says; with two arguments, the cells of a grid
 """
 
 from __future__ import annotations
@@ -68,6 +68,14 @@ class Expression:
         """Whether it is sign(u), heaviside(u) or 0**u, each of which has a value of its own where u is zero."""
         is_call = self.kind == "call" and self.text in ("sign", "heaviside")
         return bool(self.variables) and (is_call or (self.kind == "**" and self.args[0] is number(0)))
+
+    @property
+    def is_histogram(self) -> bool:
+        return self.kind == "table" and self.text == "steps" and self.args[0].kind == "variable"
+
+    @property
+    def is_grid(self) -> bool:
+        return self.kind == "table" and len(self.args) == 2
 
     @property
     def is_constant(self) -> bool:

@@ -249,9 +249,9 @@ def _along_axis(part: Expression, args: Sequence[Form]) -> Form:
         assert u.value.axis
         element = Lookup(u.value.axis, part.axis, part.values).gather(u.value)
         return forms.plain(element, sign=u.sign if u.sign.is_number else None)
-    from sampler_cli.model.table import joined
+    from sampler_cli.functions import tabulated
 
-    return forms.plain(joined(*part.values)(u.value))
+    return tabulated.grid(part.values, *args) if part.is_grid else tabulated.curve(part.text, part.values, u)
 
 
 def _column(numbers: Sequence[Node], axis: Axis | None) -> Node:

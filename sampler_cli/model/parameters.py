@@ -6,6 +6,7 @@ from numbers import Integral
 
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.parse import Formula, parse
+from sampler_cli.formula.syntax import as_function
 from sampler_cli.formula.tokens import is_name, plain_name
 from sampler_cli.functions.forms import Form
 from sampler_cli.model.expression import Expression, number
@@ -83,12 +84,21 @@ class Parameters:
             self.values[name], form = _constant(value, self.values, f"--param {name}")
             self.text += f", {name} = {_shown(form)}"
 
+    def add_table(self, name: str, table: Expression, text: str) -> None:
+        """A function, whose argument each call will replace."""
+        self.values[as_function(name)] = table
+        self.text += f", {name} = {text}"
+
     def reject_unused(self, formulas: Sequence[Formula], ends: Iterable[object] = ()) -> None:
         """A parameter may also be used by another, or by the `ends` of a domain."""
         used = [name for formula in formulas for name in formula.names]
         texts = [text for text in (*ends, *self._given) if isinstance(text, str) and text.strip()]
+        called = {as_function(node.text) for formula in formulas for node in formula.walk() if node.kind == "call"}
         for name in self.values:
-            if name not in used and all(name not in parse(text, self.values).names for text in texts):
+            if name.endswith(as_function("")):
+                if name not in called:
+                    raise BadInput(f"--table {name[:-2]} is not used in the formula. Call it, as in {name[:-1]}x).")
+            elif name not in used and all(name not in parse(text, self.values).names for text in texts):
                 glued = [word for word in used if name in word and word not in self.values]
                 hint = f"\nDid you mean {name}*{glued[0].replace(name, '', 1)} for '{glued[0]}'?" if glued else ""
                 raise BadInput(f"--param {name} is not used in the formula.{hint}")

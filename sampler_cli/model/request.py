@@ -32,8 +32,9 @@ class DensityOptions(TypedDict, total=False):
     """The keywords that say which density, named after the command's options."""
 
     log_density: str | None
-    table: "Path | tuple[ArrayLike, ArrayLike] | None"
-    columns: Sequence[str | int] | None
+    table: "Path | ArrayLike | Mapping[str, Path | ArrayLike] | None"
+    table_as: str | Mapping[str, str] | None
+    columns: Sequence[str | int] | Mapping[str, Sequence[str | int]] | None
     domain: Range | Sequence[Range] | Mapping[str, Range] | None
     params: Params
     vars: Names
@@ -53,13 +54,10 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
         if any(value is not None for value in options.values()):
             raise BadInput("a density that is already made takes no further keywords.")
         return density
-    log_density, table = options.get("log_density"), options.get("table")
+    log_density, table = options.get("log_density"), _table_alone(options, density)
     if [source is None for source in (density, log_density, table)].count(False) != 1:
         raise BadInput('give exactly one of --density, --log-density and --table.\nTry --density "exp(-x**2/2)"')
-    if table is None and options.get("columns"):
-        raise BadInput("--columns picks from a --table, and there is none.")
-    reads_file = any(isinstance(file, str | os.PathLike) for file in (table, options.get("data")))
-    if hints_in(options) != NO_HINTS and not reads_file:
+    if hints_in(options) != NO_HINTS and not files_in(options):
         raise BadInput("--skip, --delimiter and --encoding say how to read a file, and there is none.")
     if table is not None:
         return Density(_from_table(options))
@@ -71,25 +69,50 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
     return made
 
 
-def _from_table(options: DensityOptions) -> Model:
-    from sampler_cli.model.table import read_points, table_model
+def files_in(options: DensityOptions) -> list[Path]:
+    """The tables and the data that are to be read from files."""
+    table = options.get("table")
+    given = [*(table.values() if isinstance(table, Mapping) else [table]), options.get("data")]
+    return [file for file in given if isinstance(file, str | os.PathLike)]
 
-    declared = declarations.read_vars(options.get("vars"))
-    if options.get("data") is not None or len(declared) > 1 or any(index for _, index in declared):
-        raise BadInput("a --table has one variable, and takes no --data.")
-    discrete = bool(options.get("discrete") or options.get("integers"))
-    name, x, f = read_points(options["table"], options.get("columns"), discrete, hints_in(options))
-    name = declared[0].name if declared else name
-    declarations.read_integers(options.get("integers"), discrete, [name])
+
+def _table_alone(options: DensityOptions, density: str | None) -> object:
+    """The table, if it is the density by itself. Those with names are functions in a formula."""
+    table = options.get("table")
+    has_formula = density is not None or options.get("log_density") is not None
+    if table is None and (options.get("columns") or options.get("table_as")):
+        option = "--columns picks from" if options.get("columns") else "--table-as says how to read"
+        raise BadInput(f"{option} a --table, and there is none.")
+    if isinstance(table, Mapping) and table and not has_formula:
+        raise BadInput(f'a table with a name is a function for a formula.\nTry --density "{next(iter(table))}(x)"')
+    if table is not None and not isinstance(table, Mapping) and has_formula:
+        raise BadInput(
+            "give exactly one of --density, --log-density and --table, or name the table for use in the formula.\n"
+            'Try --table flux=FILE --density "flux(x)*x^2"'
+        )
+    return None if isinstance(table, Mapping) else table
+
+
+def _from_table(options: DensityOptions) -> Model:
+    from sampler_cli.model.tables.request import table_model
+
     params, ranges = Parameters(options.get("params")), declarations.read_domain(options.get("domain"))
-    model = table_model(name, x, f, declarations.assign_domain(ranges, [name], params.values)[name], discrete)
+    model = table_model(options, ranges, params)
     derived, formulas = derive_columns(Scope(params.values, model.variables), options.get("derive"))
     params.reject_unused(formulas, [end for _, ends in ranges for end in ends])
     return replace(model, derived=derived)
 
 
+def _with_tables(params: Parameters, options: DensityOptions) -> Parameters:
+    if options.get("table"):
+        from sampler_cli.model.tables.request import add_tables
+
+        add_tables(options, params)
+    return params
+
+
 def _from_formula(source: str, is_log: bool, options: DensityOptions) -> Model:
-    params, data = Parameters(options.get("params")), _read_data(options)
+    params, data = _with_tables(Parameters(options.get("params")), options), _read_data(options)
     headers = data.names if data else []
     declared = declarations.read_vars(options.get("vars"))
     ranges = declarations.read_domain(options.get("domain"))
@@ -120,7 +143,7 @@ def _from_formula(source: str, is_log: bool, options: DensityOptions) -> Model:
         expression = call("exp", expression)
         definitions, separator, last = text.rpartition("; ") if formula.definitions else ("", "", text)
         text = f"{definitions}{separator}exp({last})"
-    return Model(tuple(variables), expression, text + params.text, derived)
+    return Model(tuple(variables), expression, text + params.text, derived).with_knots()
 
 
 def _read_data(options: DensityOptions) -> "DataColumns | None":

@@ -8,7 +8,7 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.parse import Formula, definition
-from sampler_cli.formula.syntax import Syntax
+from sampler_cli.formula.syntax import Syntax, as_function
 from sampler_cli.functions import table
 from sampler_cli.functions.conditions import conditions
 from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, product, rewrite
@@ -85,6 +85,8 @@ class Scope:
             return self._named(node.text)
         if node.kind == "text":
             raise BadInput("quoted text can only be compared with a column of --data, or name an element.")
+        if node.kind == "call" and as_function(node.text) in self.values:
+            return self.values[as_function(node.text)].with_args(args)
         if node.kind == "call" and node.text in table.OVER_AXIS:
             return self._reduced(table.OVER_AXIS[node.text], *args)
         if node.kind in ("&", "|", "~") and not all(map(_is_truth, args)):

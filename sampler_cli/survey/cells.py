@@ -105,6 +105,18 @@ def first_cells(density: Density) -> Cells:
     return bounded(density, ordered[:-1][distinct], ordered[1:][distinct])
 
 
+def bins_as_cells(density: Density) -> Cells:
+    """Of a histogram, whose bounds are its heights."""
+    (lo, hi), (edges, heights) = density.variable.domain, density.model.expression.values
+    inner = edges[(lo < edges) & (edges < hi)]
+    if lo < 0 < hi and 0 not in inner:
+        inner = np.insert(inner, inner.searchsorted(0.0), 0.0)
+    a, b = np.append(lo, inner), np.append(inner, hi)
+    logs = np.log(heights[edges.searchsorted(a, side="right") - 1])
+    flags = np.where(logs == -np.inf, Flag.ZERO | Flag.MAYBE_ZERO, 0)
+    return Cells(a, b, a + (b - a) * POINT_POSITION, logs, logs.copy(), flags, logs, logs, flags)
+
+
 def _between(a: Array, b: Array, fraction: Array | float, discrete: bool) -> Array:
     """A point part of the way from a to b. No cell has zero inside it."""
     x = a + (b - a) * fraction

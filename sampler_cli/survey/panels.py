@@ -176,7 +176,7 @@ def _hidden(density: Density, cells: Cells, measured: _Measured, wild: Array) ->
     suspect &= (
         ~cells.has(PROBED) & ~cells.indivisible(density.variable.discrete) & (~cells.blind | density.variable.discrete)
     )
-    suspect &= ~measured.by_law & (spread > 0) & (not len(density.variable.knots))
+    suspect &= ~measured.by_law & (spread > 0) & (density.model.expression.kind != "table")
     hidden = np.where(suspect, upper + np.log(np.fmin(bend / 4, -np.expm1(-spread))), -np.inf)
     # With too few integers, an integral cannot stand in for their sum at all.
     return np.where(density.variable.discrete & (width > 1) & (width <= MOST_ENUMERATED), upper, hidden)

@@ -15,7 +15,8 @@ from sampler_cli.files.hints import hints_in
 from sampler_cli.files.tables import Table, read_table
 from sampler_cli.model import make_density
 from sampler_cli.model.data import DataColumns
-from sampler_cli.model.table import read_points
+from sampler_cli.model.tables.points import read_points
+from sampler_cli.model.tables.source import Source
 
 CLEAN = "x,f\n1,0\n1.5,4\n2,8.25\n1200.5,-3\n"
 VALUES = [[1, 1.5, 2, 1200.5], [0, 4, 8.25, -3]]
@@ -238,8 +239,8 @@ def test_points_in_any_order_are_joined_by_straight_lines(saved):
 def test_swapped_columns_are_queried(saved):
     path = saved("flux,energy\n0,1\n4,2\n8,3\n5,4\n1,5\n")
     with pytest.raises(BadInput, match="--columns 2,1"):
-        read_points(path, None, False)
-    assert read_points(path, [2, 1], False)[0] == "energy"
+        read_points(Source(path))
+    assert read_points(Source(path, [2, 1]))[0] == "energy"
 
 
 def test_standard_input_and_the_size_limit(monkeypatch, saved, tmp_path):
@@ -417,11 +418,11 @@ def test_what_is_not_one_curve_is_refused(saved, rows, says):
     ["1,5 2,6 #3,NA #4,NA 5,5 6,1", "1,5 2,6 5,5  10,4 20,3 50,1", "1,0 2,6 3,0  11,0 12,6 13,0", "1,5  2,6  9,5"],
 )
 def test_a_gap_between_lines_need_not_part_two_curves(saved, rows):
-    x = read_points(saved("x,f\n" + rows.replace(" ", "\n").replace("#", "# ")), None, False)[1]
+    x = read_points(Source(saved("x,f\n" + rows.replace(" ", "\n").replace("#", "# "))))[1]
     assert len(x) == rows.count(",") - rows.count("#")
 
 
 def test_one_curve_is_read_in_any_order(saved):
     for order in np.random.default_rng(1).permuted(np.tile(np.arange(7), (100, 1)), axis=1):
         path = saved("x,f\n" + "".join(f"{i},{3 - abs(i - 3)}\n" for i in order))
-        assert read_points(path, None, False)[2].tolist() == [0, 1, 2, 3, 2, 1, 0]
+        assert read_points(Source(path))[2].tolist() == [0, 1, 2, 3, 2, 1, 0]

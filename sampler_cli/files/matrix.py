@@ -1,0 +1,77 @@
+"""A matrix of numbers, from a text table or an NPY file, without any labels along its top and its left side."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.errors import BadInput
+from sampler_cli.files import cells
+from sampler_cli.files.hints import Hints
+from sampler_cli.files.samples import read_npy
+from sampler_cli.files.tables import Table
+from sampler_cli.files.text import Source, read_bytes, reading
+
+FEWEST_TO_SHOW_LABELS = 4  # fewer weights too often step evenly by chance
+ROUNDED_LABEL = 0.05  # as a share of the step from one to the next
+
+
+class Matrix(NamedTuple):
+    values: Array
+    labels: tuple[Array | None, Array | None] = (None, None)  # of the rows and of the columns, where they are numbers
+    headers: tuple[str, ...] = ()
+
+
+def read_matrix(source: Source, hints: Hints) -> Matrix:
+    with reading(source):
+        raw = read_bytes(source)
+        if raw.startswith(np.lib.format.MAGIC_PREFIX):
+            return Matrix(read_npy(raw))
+    table = Table(raw, source, hints, has_corner=True)
+    first, headers, top = table.first_row, table.headers, None
+    corner = first.cell(0)
+    if not any(headers) and not cells.is_value(corner) and (not corner or 0 in table.numeric):
+        top = np.array([table.number(cell) for cell in first.cells[1 : first.width]])
+        table = Table(raw, source, hints._replace(skip=first.next_line - 1))
+    stems = [re.sub(r"[-+.\d]", "", header) for header in headers]
+    is_set_apart = stems[0] in ("", "Unnamed: ") or {stems[0]} != set(stems[1:]) == {stems[-1]} != {stems[0]}
+    has_side = top is not None or 0 not in table.numeric or (table.has_header and is_set_apart and len(stems) > 2)
+    width = len(table.names)
+    with reading(source):
+        if width == has_side or (top is not None and (len(top) != width - 1 or not np.isfinite(top).all())):
+            raise BadInput(f"line {first.line} is neither a row of weights nor a label for each column.\nTry --skip.")
+        table.reject_half_numbers([0] if width == 2 else [])
+    values = np.array([table.column(i) for i in range(has_side, width)]).T
+    side = table.numbers(0) if has_side and 0 in table.numeric else None
+    with reading(source):
+        if top is None and not table.has_header:
+            _reject_labels(values, "row")
+        if not has_side and not (stems[0] and len(set(stems)) == 1):
+            _reject_labels(values.T, "column")
+    return Matrix(values, (side, top), tuple(headers))
+
+
+@np.errstate(all="ignore")
+def _reject_labels(lines: Array, what: str) -> None:
+    """Labels step evenly, apart from the corner. Weights that do so in one line do so in the next."""
+
+    def is_even(line: Array) -> bool:
+        steps = np.diff(line)
+        return bool(np.ptp(steps) < 2 * ROUNDED_LABEL * abs(steps.mean()))
+
+    if len(lines) < 2 or lines.shape[1] < 3:
+        return
+    first, second = lines[:2]
+    counts = (first == np.arange(len(first))).all() and not is_even(second)
+    if counts or (
+        len(first) >= FEWEST_TO_SHOW_LABELS
+        and is_even(first[1:])
+        and not is_even(second[1:])
+        and (len(first) > FEWEST_TO_SHOW_LABELS or is_even(first))
+    ):
+        raise BadInput(
+            f"its first {what} steps evenly, so it could be labels or weights.\n"
+            "Delete labels, or give them for both rows and columns with an empty corner. "
+            "Above weights, put a header such as c1,c2,c3."
+        )
