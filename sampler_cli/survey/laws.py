@@ -186,6 +186,7 @@ class Rungs(NamedTuple):
     x: Array
     log_d: Array
     logs: Array  # the middle of the bounds on log f
+    high: Array  # the upper one
     trusted: Array
 
     @property
@@ -205,4 +206,4 @@ def look(density: Density, anchor: float, side: int, ladder: Array) -> Rungs:
     low, high = low.reshape(x.shape), high.reshape(x.shape)
     agree = (low > -np.inf) & (high - low < TRUSTED_WIDTH + TRUSTED_RELATIVE_WIDTH * np.abs(low))
     trusted = (agree | (high == -np.inf)) & (x != anchor) & np.isfinite(x)
-    return Rungs(x, np.log(np.abs(x - anchor)), low / 2 + high / 2, trusted)
+    return Rungs(x, np.log(np.abs(x - anchor)), low / 2 + high / 2, high, trusted)

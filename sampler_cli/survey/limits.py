@@ -84,8 +84,10 @@ def _is_attained(density: Density, law: Law, series: "Asymptote") -> bool:
     furthest = math.log(LARGEST_INTEGER if density.variable.discrete else LARGEST) - 1
     ladder = np.linspace(0.0 if density.variable.discrete else math.log(SMALLEST), furthest, 1024)
     rungs = look(density, 0.0 if law.is_tail else law.anchor, law.side, ladder if law.is_tail else ladder[::-1])
-    log_d, logs = (values[rungs.trusted][-FURTHEST_POINTS:] for values in (rungs.log_d, rungs.logs))
-    return bool(np.count_nonzero(_is_near(logs, series.log_bounds(log_d, -1)[1])) >= FEWEST_ATTAINING)
+    may_be_near = _is_near(rungs.high, series.log_bounds(rungs.log_d, -1)[1])
+    # Where terms cancel, f has no digits left to trust, but is still known to be far below the bound.
+    is_decided = rungs.trusted | ~may_be_near
+    return bool(np.count_nonzero(may_be_near[is_decided][-FURTHEST_POINTS:]) >= FEWEST_ATTAINING)
 
 
 def _is_near(logs: Array, bound: Array) -> Array:

@@ -220,11 +220,12 @@ class Survey:
         for law, run in self.zones:
             errors[run] = _zone_errors(self.density, cells.take(run), law, log_total)
         if errors.sum() > MOST_ROUNDING:
+            hint = " With large counts, dbinom and dpois keep their digits." if self.density.variable.discrete else ""
             raise Declined(
                 "64-bit floats lack the precision for this formula: near "
                 f"{self.density.place([cells.point[errors.argmax()]])} rounding leaves log f uncertain, "
                 f"by {number_text(errors.sum(), 1)} on average over the mass.\n"
-                "Try a form without huge terms that cancel, or measure the variable from the peak."
+                f"Try a form without huge terms that cancel, or measure the variable from the peak.{hint}"
             )
         return float(errors.sum())
 

@@ -75,12 +75,14 @@ def find_zones(density: Density, cells: Cells) -> list[Zone]:
             zones.append(_tail_zone(density, cells, side, run or slice(*[count * (side > 0)] * 2)))
     if density.variable.discrete:  # integers have no poles between them
         return zones
-    if len(unknown_runs) > MOST_ZONES and all(converges(density, zone.law) for zone in zones):
+    if unknown_runs and not all(converges(density, zone.law) for zone in zones):  # that is the cause to name
+        return zones
+    if len(unknown_runs) > MOST_ZONES:
         raise Declined(
             f"the formula has over {MOST_ZONES} places where it is infinite or lost in rounding, such as "
             f"{density.place([min((cells.a[run.start] for run in unknown_runs), key=abs)])}.\nTry a narrower --domain."
         )
-    for run in unknown_runs[:MOST_ZONES]:
+    for run in unknown_runs:
         zones += _pole_zones(density, cells, run)
     return zones + _poles_past_the_ends(density, cells, zones)
 
@@ -115,14 +117,22 @@ def _found(law: Law | None, density: Density, x: float) -> Law:
     return law
 
 
+def _tail_law(density: Density, anchor: float, side: int, edge: float, bulk: float) -> Law | None:
+    reach = side * (edge - anchor)
+    return fit_law(density, anchor, side, reach, bulk) if reach > bulk else None
+
+
 def _tail_zone(density: Density, cells: Cells, side: int, run: slice) -> Zone:
     """Distances are from the peak. If the mass lies far out, as when it diverges, they are from zero."""
     edge, peak = float(_edges(cells)[run.start if side > 0 else run.stop]), int(np.argmax(cells.seen_mass))
     anchor, bulk = float(cells.point[peak]), float(cells.b[peak] - cells.a[peak])
+    bulk_from_zero = max(1.0, side * density.variable.domain[side < 0])
     if (side * (edge - anchor) < 1e3 * bulk and abs(edge) >= LARGEST_INTEGER) or abs(edge - anchor) == math.inf:
-        anchor, bulk = 0.0, max(1.0, side * density.variable.domain[side < 0])
-    reach = side * (edge - anchor)
-    law = _found(fit_law(density, anchor, side, reach, bulk) if reach > bulk else None, density, edge)
+        anchor, bulk = 0.0, bulk_from_zero
+    fitted = _tail_law(density, anchor, side, edge, bulk)
+    if not fitted and (from_zero := _tail_law(density, 0.0, side, edge, bulk_from_zero)):
+        fitted = from_zero if converges(density, from_zero) is False else None  # so that the refusal names the cause
+    law = _found(fitted, density, edge)
     if _bounds_only_rounding(density, cells, law):
         law = _from_last_values(density, cells, law, bulk)
     if run.stop > run.start:  # where f drops to zero, or falls faster than a power, its bound at the edge says more

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from sampler_cli import BadInput, describe
 from sampler_cli.model import make_density
 from sampler_cli.survey.asymptotics import asymptote
 
@@ -178,3 +179,13 @@ def test_the_series_has_the_values_of_random_formulas():
             compared += bool(low == high)
             assert low - 0.01 <= density.log_at(x) <= high + 0.01, density.text
     assert compared > 50
+
+
+def test_waves_that_cancel_are_not_called_infinite():
+    assert describe("(x>0)*sin(x)+(x>pi)*sin(x-pi)").normalizer == pytest.approx(2, rel=1e-9)
+
+
+@pytest.mark.parametrize("formula", ["(1+cos(x))/x", "sin(3*x)^2/x"])
+def test_a_wave_that_diverges_is_called_infinite(formula):
+    with pytest.raises(BadInput, match="integral is infinite"):
+        describe(formula, domain="1:")
