@@ -1,8 +1,8 @@
 """Text to a formula: its statements, their trees, and the checks that need a whole tree."""
 
 from collections.abc import Collection, Iterator
-from functools import cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.grammar import DEEPEST_NESTING, TOO_DEEP, Parser
@@ -14,7 +14,8 @@ from sampler_cli.functions import table
 LONGEST_FORMULA = 200_000  # characters
 
 
-class Formula(NamedTuple):
+@dataclass(frozen=True)
+class Formula:
     source: str
     syntax: Syntax  # of the last statement
     arguments: tuple[str, ...]  # named by a head such as f(x) =
@@ -27,7 +28,7 @@ class Formula(NamedTuple):
             yield from syntax.walk()
         yield from self.syntax.walk()
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Those of values that it does not define, in order of first use."""
         defined = dict(self.definitions)
