@@ -18,6 +18,7 @@ LAYERS = [
     "formula",
     "model",
     "survey",
+    "laws",
     "boxes",
     "stream",
     "diagnostics",

@@ -2,7 +2,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sampler_cli.cli.options import FILE, Command, density_request, formula_options, plot_option, table_options
+from sampler_cli.cli.options import (
+    FILE,
+    Command,
+    density_request,
+    formula_options,
+    law_options,
+    plot_option,
+    table_options,
+)
 from sampler_cli.cli.outputs import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.diagnostics.facts import density_lines
@@ -18,6 +26,7 @@ SMALLEST_P = 1e-300  # below this it underflows
 @click.command(cls=Command, short_help="Do these samples, from any source, follow this density?")
 @click.argument("file", type=FILE, default="-")
 @formula_options
+@law_options
 @table_options
 @click.option("--alpha", type=float, default=1e-4, show_default=True, metavar="A", help="The chance of a false alarm.")
 @click.option("--json", is_flag=True, help="Print JSON.")

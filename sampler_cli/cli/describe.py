@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from sampler_cli.cli.options import Command, density_request, formula_options, plot_option, table_options
+from sampler_cli.cli.options import Command, density_request, formula_options, law_options, plot_option, table_options
 from sampler_cli.cli.outputs import open_outputs
 from sampler_cli.cli.text import aligned, json_bytes
 from sampler_cli.diagnostics.facts import bounds_line, density_lines
@@ -26,6 +26,7 @@ _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ...::::#"
 
 @click.command(cls=Command, short_help="The normalising constant, support, modes, moments and quantiles.")
 @formula_options
+@law_options
 @table_options
 @click.option("--quantile", "quantiles", type=float, multiple=True, metavar="P", help="Such as 0.95. Repeatable.")
 @click.option("--json", is_flag=True, help="Print JSON, with every digit.")
@@ -70,9 +71,11 @@ def _plot(file: BinaryIO, kind: str, found: "Description | JointDescription") ->
 
 
 def _text(found: "Description") -> str:
+    import numpy as np
+
     distribution, error = found.distribution, found.normalizer_error
     # Far from zero, a position needs more digits before it shows the spread.
-    lower, upper = map(float, distribution.ppf([0.25, 0.75]))
+    lower, upper = map(float, distribution.density_quantiles(np.array([0.25, 0.75])))
     places = _most_digits(lower / (upper - lower) if upper > lower else 0.0)
     modes = ", ".join(number_text(x, places) for x in found.modes[: 2 * LISTED])
     if len(found.modes) > 2 * LISTED:
@@ -84,7 +87,7 @@ def _text(found: "Description") -> str:
         ("C", f"{constant} (relative error {number_text(error, 1)})"),
         ("log C", known_text(found.log_normalizer, error, _most_digits(found.log_normalizer))),
         ("modes" if len(found.modes) > 1 else "mode", modes or "none: the top is flat"),
-        ("mean", _moment_text(distribution.mean, places)),
+        ("mean", "infinite" if math.inf in distribution.atoms.x else _moment_text(distribution.mean, places)),
         ("sd", _moment_text(distribution.sd, MOST_DIGITS)),
         ("moments", f"relative error {number_text(found.moment_error, 1)}" if rough_moments else ""),
         *((f"{100 * q['p']:.10g}%", _quantile_text(distribution, q["p"], q["x"], places)) for q in found.quantiles),
@@ -105,7 +108,7 @@ def _moment_text(moment: "Moment", most_digits: int) -> str:
 
 
 def _quantile_text(distribution: "Distribution", p: float, x: float, most_digits: int) -> str:
-    if p in (0, 1):
+    if p in (0, 1) or x in distribution.atoms.x:
         return number_text(x, most_digits)
     error = distribution.most_error
     lo, hi = map(float, distribution.ppf([max(0.0, p - error), min(1.0, p + error)]))
@@ -123,12 +126,12 @@ def _sketch(distribution: "Distribution") -> str:
 
     from sampler_cli.diagnostics.histogram import Histogram
 
-    windows = Histogram(distribution.ppf, 1).windows
+    windows = Histogram(distribution.shown_quantiles(), 1).windows
     width = SKETCH_WIDTH // len(windows)
     edges = [window.spaced(width + 1) for window in windows]
     if distribution.density.variable.discrete:  # the first value belongs to the first column
         edges = [np.r_[np.nextafter(row[0], -np.inf), row[1:]] for row in edges]
-    masses = [np.diff(distribution.cdf(row)) for row in edges]
+    masses = [distribution.shown_masses(row) for row in edges]
     bars = _BARS if sys.stdout.encoding.lower().startswith("utf") else _ASCII_BARS
     eighths = [np.ceil(mass / max(map(np.max, masses)) * 8 * SKETCH_HEIGHT - 0.1).astype(int) for mass in masses]
     rows = [

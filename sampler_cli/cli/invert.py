@@ -6,6 +6,7 @@ import sampler_cli
 from sampler_cli.cli.options import (
     Command,
     formula_options,
+    law_options,
     output_options,
     points_option,
     sampler_keywords,
@@ -16,6 +17,7 @@ from sampler_cli.cli.run import deliver
 
 @click.command(cls=Command, short_help="Draws by the inverse CDF, from random, stratified or Sobol points.")
 @formula_options
+@law_options
 @table_options
 @points_option
 @output_options

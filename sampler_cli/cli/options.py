@@ -11,6 +11,7 @@ import click
 from sampler_cli.errors import BadInput
 
 PLOT_KINDS = ("png", "svg", "pdf")
+LAW_KEYS = ("atom",)
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -34,6 +35,10 @@ class Command(click.Command):
         try:
             extra = super().parse_args(ctx, list(args))
         except click.NoSuchOption as error:
+            if error.option_name[2:] in LAW_KEYS:
+                ctx.fail(
+                    f"{ctx.info_name} does not take {error.option_name}. It is for rou, invert, describe and check."
+                )
             if error.option_name.startswith("--") or not {"--density", "--log-density"} & {*args}:
                 raise
             extra = [error.option_name]
@@ -134,6 +139,11 @@ table_options = _together(
     _table_option("--columns", "A,B", "Which columns to read, by name or number."),
     click.option("--discrete", is_flag=True, help="A mass function on the integers, or weights on a table's points."),
 )
+law_options = _together(
+    click.option(
+        "--atom", multiple=True, metavar="X=P", help="Probability P at X, which may be inf. The density has the rest."
+    ),
+)
 points_option = click.option(
     "--points",
     type=click.Choice(["random", "stratified", "sobol"]),
@@ -186,6 +196,7 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
     """The keywords of the Python API that say which density."""
     keys = ("density", "log_density", "table", "columns", "domain", "params", "vars", "data", "discrete", "integers")
     request = {key: options[key] for key in keys if options.get(key)}
+    request |= {key: options[key] for key in LAW_KEYS if options.get(key)}
     request |= {
         key: options[key] for key in ("table_as", "skip", "delimiter", "encoding") if options.get(key) is not None
     }

@@ -6,6 +6,7 @@ import sampler_cli
 from sampler_cli.cli.options import (
     Command,
     formula_options,
+    law_options,
     output_options,
     plot_option,
     sampler_keywords,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command, short_help="Exact draws in one variable or several. Start here.")
 @formula_options
+@law_options
 @table_options
 @click.option("--envelope", type=click.Choice(["fan", "box"]), default="fan", help="box is the textbook rectangle.")
 @output_options

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from sampler_cli.words import LISTED, share_text, shortened, support_text
+from sampler_cli.words import LISTED, number_text, share_text, shortened, support_text
 
 if TYPE_CHECKING:
     from sampler_cli.survey.survey import Estimate, Survey
@@ -20,6 +20,10 @@ def density_lines(survey: "Survey") -> list[tuple[str, str]]:
         ("density", shortened(density.text)),
         ("support", support_text(survey.name, survey.support, density.variable.discrete)),
     ]
+    if atoms := density.model.atoms:
+        shown = [f"{number_text(p)} at {density.place([x])}" for x, p in zip(atoms.x[:LISTED], atoms.p, strict=False)]
+        more = f", ... ({len(atoms):,} in all)" if len(atoms) > LISTED else ""
+        lines.append(("atoms", f"{', '.join(shown)}{more}; the density shares out {number_text(atoms.rest)}"))
     strong = {x: share for x, share in survey.at_poles.items() if share >= NOTICEABLE}
     if strong:
         places = ", ".join(density.place([x]) for x in list(strong)[:LISTED])
@@ -47,6 +51,7 @@ def survey_record(survey: "Survey") -> dict[str, Any]:
     return {
         "formula": survey.density.text,
         "support": survey.support,
+        "atoms": survey.density.model.atoms.record(),
         "cells": len(survey.cells.a),
         "gap": survey.gap,
         "rounding": survey.rounding,

@@ -27,6 +27,7 @@ FEWEST_SPLIT = 50
 OUTERMOST = 20
 
 _LEVELS = np.linspace(TRIMMED, 1 - TRIMMED, 1000)
+_NONE = np.empty(0)
 
 
 class Window(NamedTuple):
@@ -48,9 +49,15 @@ class Window(NamedTuple):
 
 
 class Histogram:
-    """`ppf` gives quantiles. `points`, for a discrete variable, is "integers" or the values that it takes."""
+    """`ppf` gives quantiles. `points`, for a discrete variable, is "integers" or the values that it takes.
 
-    def __init__(self, ppf: Callable[[Array], Array], n: int, points: Array | str | None = None) -> None:
+    Draws that equal one of the `atoms` are counted apart from the bins.
+    """
+
+    def __init__(
+        self, ppf: Callable[[Array], Array], n: int, points: Array | str | None = None, atoms: Array = _NONE
+    ) -> None:
+        self.atoms, self.at_atoms = atoms, np.zeros(len(atoms), np.int64)
         self.discrete, self.n = points is not None, 0
         quantiles, (lowest, highest) = ppf(_LEVELS), ppf(np.array([0.0, 1.0]))
         groups = _groups(quantiles) if points is None or np.ptp(quantiles) > MOST_BARS else [quantiles]
@@ -62,12 +69,17 @@ class Histogram:
 
     def add(self, values: Array) -> None:
         self.n += len(values)
+        if len(self.atoms):
+            index = np.searchsorted(self.atoms[:-1], values)
+            is_atom = self.atoms[index] == values
+            self.at_atoms += np.bincount(index[is_atom], minlength=len(self.atoms))
+            values = values[~is_atom]
         for window, counts in zip(self.windows, self.counts, strict=True):
             counts += np.histogram(values, window.edges)[0]
 
     @property
     def unseen(self) -> int:
-        return self.n - int(sum(counts.sum() for counts in self.counts))
+        return self.n - int(sum(counts.sum() for counts in (*self.counts, self.at_atoms)))
 
 
 def are_integers(values: Array) -> bool:

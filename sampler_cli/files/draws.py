@@ -41,18 +41,26 @@ class CsvWriter:
             self._file.write(_text(block[start : start + step], self._whole).data)
 
 
-def _text(rows: Array, whole: Array) -> Array:
+def _listed(values: Array) -> bytes:
+    """As JSON has them; but the draw of an atom at infinity is inf, where orjson writes null."""
     import orjson
 
+    text = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)
+    if np.isfinite(values).all():
+        return text
+    if not (values > -np.inf).all():
+        raise ValueError("a draw is not finite")
+    return text.replace(b"null", b"inf")
+
+
+def _text(rows: Array, whole: Array) -> Array:
     among_floats = len(whole) > 0 and rows.dtype.kind == "f"
     if among_floats:
         rows = rows.copy()
         rows[:, whole] += 0.0  # an integer is never -0
     values = np.ascontiguousarray(rows).ravel()
-    if not np.isfinite(values).all():  # orjson would write null
-        raise ValueError("a draw is not finite")
     # "[1.5,2.5,3.5,4.5]" becomes "1.5,2.5\n3.5,4.5\n".
-    text = np.frombuffer(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    text = np.frombuffer(_listed(values), np.uint8)[1:].copy()
     text[-1] = ord(",")
     if rows.ndim == 1:
         text -= (text == ord(",")).view(np.uint8) * np.uint8(ord(",") - ord("\n"))

@@ -20,18 +20,23 @@ Columns = Sequence[str | int] | None
 _RAGGED = "draws must be rows of real numbers, all of one length."
 
 
-def read_samples(source: Any, variables: Sequence[str], columns: Columns, hints: Hints = NO_HINTS) -> list[Array]:
-    """An array for each variable. The content of a file says which format it is, since a pipe has no suffix."""
+def read_samples(
+    source: Any, variables: Sequence[str], columns: Columns, hints: Hints = NO_HINTS, infinite: bool = False
+) -> list[Array]:
+    """An array for each variable. The content of a file says which format it is, since a pipe has no suffix.
+
+    With `infinite`, a draw may be inf.
+    """
     if not isinstance(source, str | os.PathLike):
-        return _from_array(source, variables, columns)
+        return _from_array(source, variables, columns, infinite)
     with reading(source):
         raw = read_bytes(source)
         if raw.startswith(np.lib.format.MAGIC_PREFIX):
-            return _from_array(read_npy(raw), variables, columns)
+            return _from_array(read_npy(raw), variables, columns, infinite)
     table = Table(raw, source, hints)
     with reading(source):
         columns = columns or _by_name(table.names, variables)
-    return [table.column(index) for index in table.pick(columns, len(variables))]
+    return [table.times(index) if infinite else table.column(index) for index in table.pick(columns, len(variables))]
 
 
 def _by_name(header: Sequence[str], variables: Sequence[str]) -> Columns:
@@ -61,7 +66,7 @@ def read_npy(raw: bytes) -> Array:
     return array
 
 
-def _from_array(source: Any, variables: Sequence[str], columns: Columns) -> list[Array]:
+def _from_array(source: Any, variables: Sequence[str], columns: Columns, infinite: bool) -> list[Array]:
     fields = getattr(getattr(source, "dtype", None), "names", None)
     if fields or isinstance(source, Mapping) or hasattr(source, "columns"):
         keys = list(fields or getattr(source, "columns", source))
@@ -76,7 +81,7 @@ def _from_array(source: Any, variables: Sequence[str], columns: Columns) -> list
     for name, values in zip(variables, draws, strict=True):
         if len(values) != len(draws[0]):
             raise BadInput(_RAGGED)
-        if (i := first_true(~np.isfinite(values))) is not None:
+        if (i := first_true(~(values > -np.inf if infinite else np.isfinite(values)))) is not None:
             whose = f" of {label_text(name)}" if len(variables) > 1 else ""
             raise BadInput(f"draw {i + 1:,}{whose} is {values[i]}, which is not a finite number.")
     return draws

@@ -88,6 +88,13 @@ class Table:
         """Of one cell, with the table's decimal mark; NaN if it has none."""
         return cells.number(cell, next(cells.proven_marks([cell]), max(self._marks, default=".")))
 
+    def times(self, index: int) -> Array:
+        """The `numbers` of a column in which inf stands for an event that never comes."""
+        values = self._plain_columns.get(index)
+        if values is None or not (values > -np.inf).all():
+            values = self._numbers(index, may_be_infinite=True)
+        return np.ascontiguousarray(values)
+
     def texts(self, index: int) -> list[str]:
         return [row.cell(index) for row in self._rows()]
 
@@ -194,13 +201,15 @@ class Table:
             return {}  # a stray quotation mark may have swallowed rows
         return {i: rows[str(i)] for i in numeric}
 
-    def _numbers(self, index: int) -> Array:
+    def _numbers(self, index: int, may_be_infinite: bool = False) -> Array:
         texts = self.texts(index)
         if all(text.lower() in cells.TRUTH for text in texts):
             return np.array([cells.TRUTH[text.lower()] for text in texts])
         mark = self._decimal_mark(index, texts)
         values = np.array([cells.number(text, mark) for text in texts])
-        if (i := first_true(~np.isfinite(values))) is None:
+        is_never = np.array([may_be_infinite and bool(cells.INFINITY.fullmatch(text)) for text in texts], bool)
+        values[is_never] = np.inf
+        if (i := first_true(~np.isfinite(values) & ~is_never)) is None:
             return values
         if cells.is_number(texts[i]) and math.isnan(values[i]):
             raise self._fault(

@@ -61,7 +61,12 @@ def stray_draw(tally: Tally) -> Iterator[Sign]:
     starts = np.searchsorted(x, np.r_[cells.a, cells.b[-1]])
     candidates = np.unique(x[np.clip(np.r_[starts - 1, starts], 0, tally.n - 1)])
     reach = 0.0 if tally.is_exact else tally.rounding.reach(candidates)
-    first, last = (np.searchsorted(cells.a[1:], candidates + side * reach, side="right") for side in (-1, 1))
+    lo, hi, atoms = candidates - reach, candidates + reach, distribution.atoms.x
+    is_free = np.searchsorted(atoms, lo) == np.searchsorted(atoms, hi, side="right")  # no atom explains it
+    if not is_free.any():
+        return
+    candidates = candidates[is_free]
+    first, last = (np.searchsorted(cells.a[1:], end[is_free], side="right") for end in (lo, hi))
     heights = np.maximum.reduceat(np.r_[cells.high, 0.0], np.stack([first, last + 1], axis=1).ravel())[::2]
     log_mass = log_sum(np.where(cells.high <= heights.min(), cells.high + cells.log_width, -np.inf))
     p_value = tally.n * math.exp(min(log_mass - distribution.log_normalizer, 0.0))

@@ -72,7 +72,8 @@ def _usable_stretches(tally: Tally, edges: Array) -> Array:
     farthest = np.maximum(np.abs(edges[:-1]), np.abs(edges[1:]))
     if tally.distribution.density.variable.discrete:
         return np.asarray(np.isfinite(widths) & (tally.is_exact | (tally.rounding.step_at(farthest) <= 1)))
-    return np.asarray(np.isfinite(widths) & (widths > NARROWEST_STRETCH * tally.rounding.slack(farthest)))
+    has_no_atom = np.diff(np.searchsorted(tally.distribution.atoms.x, edges, side="right")) == 0
+    return np.asarray(np.isfinite(widths) & has_no_atom & (widths > NARROWEST_STRETCH * tally.rounding.slack(farthest)))
 
 
 def _position(tally: Tally, x: Array) -> Array:

@@ -4,14 +4,17 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import NO_HINTS, hints_in
 from sampler_cli.files.samples import Columns, read_samples
 from sampler_cli.fit.single import judge
 from sampler_cli.fit.verdict import Verdict
-from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.laws import LawOptions, make_law
+from sampler_cli.model import Density
 from sampler_cli.model.request import files_in
-from sampler_cli.survey.distribution import Distribution
+from sampler_cli.survey.distribution import distribution_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -22,7 +25,7 @@ def check(
     density: str | Density | None = None,
     *,
     alpha: float = 1e-4,
-    **options: Unpack[DensityOptions],
+    **options: Unpack[LawOptions],
 ) -> Verdict:
     """Do the samples follow the density? They are an array, a DataFrame, a file's path, or "-" for stdin."""
     if not 0 < alpha < 1:
@@ -34,17 +37,18 @@ def check(
     if not files_in(options):  # else they are for those
         hints = hints_in(options)
         options.update({"skip": None, "delimiter": None, "encoding": None})
-    made = make_density(density, **options)
+    made = make_law(density, **options)
     if len(made.names) == 1:
-        distribution = Distribution(made)
-        return judge(read_samples(samples, made.names, columns, hints)[0], distribution, alpha)
+        distribution = distribution_of(made)
+        infinite = bool(np.isinf(made.model.atoms.x).any())
+        return judge(read_samples(samples, made.names, columns, hints, infinite)[0], distribution, alpha)
     from sampler_cli.fit.joint import judge_rows
     from sampler_cli.fit.reference import exact_sampler
 
     return judge_rows(read_samples(samples, made.names, columns, hints), exact_sampler(made), alpha)
 
 
-def _share_columns(options: DensityOptions) -> tuple[Columns, Any]:
+def _share_columns(options: LawOptions) -> tuple[Columns, Any]:
     """The columns of the draws, and those of the table: the last two, or for bins three, or those under its name."""
     columns, table, kind = options.get("columns"), options.get("table"), options.get("table_as")
     if isinstance(columns, Mapping):

@@ -84,7 +84,7 @@ class Rounding(NamedTuple):
 
     def reach(self, x: Array) -> Array:
         """How far from x a draw may have been before it was recorded as x."""
-        return np.asarray(self.step_at(x) / 2 + self.slack(x))
+        return np.where(x == np.inf, 0.0, self.step_at(x) / 2 + self.slack(x))
 
 
 def rounding_of(ordered: Array, variable: Variable) -> Rounding:

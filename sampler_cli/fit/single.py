@@ -9,7 +9,7 @@ from sampler_cli.fit import criteria
 from sampler_cli.fit.criteria import EVERYWHERE, Sign
 from sampler_cli.fit.dependence import find_order
 from sampler_cli.fit.pairs import Pairs, log_density, pair_up, residues
-from sampler_cli.fit.rounding import rounding_of
+from sampler_cli.fit.rounding import Rounding, rounding_of
 from sampler_cli.fit.tally import Tally
 from sampler_cli.fit.verdict import (
     MOST_FINDINGS,
@@ -46,7 +46,8 @@ def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
     if variable.labels is not None:
         draws = _as_labels(draws, variable.labels)
     ordered = np.sort(draws)
-    rounding = rounding_of(ordered, variable)
+    spread = ordered[distribution.atoms.at(ordered) == 0] if distribution.atoms else ordered
+    rounding = rounding_of(spread, variable) if len(spread) else Rounding()
     draws, ordered = map(rounding.widened, (draws, ordered))
     is_random, chain = find_order(draws, ordered)
 
@@ -54,8 +55,8 @@ def judge(draws: Array, distribution: Distribution, alpha: float) -> Verdict:
     found = _findings(signs, alpha)
     if not found:
         decline_few(len(draws), alpha, looks=2 / TESTS["missing tail"][1])
-        if not variable.discrete:
-            decline_coarse(ordered)
+        if len(spread) and not variable.discrete:
+            decline_coarse(spread)
     order = "all equal" if ordered[0] == ordered[-1] else "sorted or otherwise not in random order"
     test, strongest = signs[0]
     return Verdict(

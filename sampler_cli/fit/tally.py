@@ -10,6 +10,7 @@ from sampler_cli.survey.distribution import Distribution
 
 DRAWS_PER_BIN, MOST_BINS = 4, 2**14
 EVEN_EDGES = 256  # evenly spaced in x, so that some fall in the valleys between peaks
+MOST_ATOMS = 64
 NORMAL_QUANTILES = ndtr(np.arange(-7, 7.01, 0.125))  # out to 1e-12 in each tail
 
 
@@ -29,6 +30,9 @@ class Tally:
         steps = np.linspace(0, 1, min(bins, EVEN_EDGES))
         coarse = self._edges_at(distribution.ppf(NORMAL_QUANTILES))
         fine = self._edges_at(np.r_[distribution.ppf(np.arange(1, bins) / bins), lo * (1 - steps) + hi * steps])
+        if atoms := distribution.atoms:  # the heaviest get bins of their own
+            heaviest = np.argsort(-atoms.p, kind="stable")[:MOST_ATOMS]
+            coarse = np.union1d(coarse, self._edges_at(np.minimum(atoms.x[heaviest], LARGEST / 2)))
         self.edges = np.union1d(coarse, fine)
         self.coarse = np.searchsorted(self.edges, coarse)  # few, but they reach far into the tails
 
@@ -57,7 +61,9 @@ class Tally:
         elif self.is_exact:
             edges = np.r_[np.floor(x), np.floor(x) - 1]
         else:
-            below, above = self.rounding.border(x, -1), self.rounding.border(x, 1)
+            # An edge within the slack of an atom would leave all of its probability in doubt.
+            room = np.where(self.distribution.atoms.at(x) > 0, 4 * self.rounding.slack(x), 0.0)
+            below, above = self.rounding.border(x - room, -1), self.rounding.border(x + room, 1)
             matters = self.distribution.cdf(above) - self.distribution.cdf(below) > 1 / self.n
             edges = np.r_[below[matters], above]
         return np.unique(np.r_[-np.inf, edges[np.abs(edges) < LARGEST], np.inf])

@@ -5,12 +5,14 @@ from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
+from sampler_cli.arrays import LARGEST
 from sampler_cli.fit.tally import Tally
 from sampler_cli.words import number_text, share_text, simplest_between
 
 # The end of an empty stretch moves inward to a round number, if that gives up no more than this much of its mass.
 ROUNDING_LOSS = 0.05
 EDGE_FREEDOM = 0.25  # other edges move by this much of the way to their neighbours
+ALL_BUT_NOTHING = 0.9999  # a stretch with so much of its mass in one atom is named after that
 
 
 def draws_text(count: int) -> str:
@@ -20,18 +22,24 @@ def draws_text(count: int) -> str:
 def values_text(*values: float) -> list[str]:
     """With the digits needed to tell the values apart; whole numbers in full."""
     digits = next((d for d in (4, 7, 10, 13) if len({number_text(x, d - 1) for x in values}) == len(set(values))), 17)
-    return [f"{x + 0.0:.0f}" if x == round(x) and abs(x) < 1e15 else number_text(x, digits) for x in values]
+    return [f"{x + 0.0:.0f}" if abs(x) < 1e15 and x == round(x) else number_text(x, digits) for x in values]
 
 
 def place_text(tally: Tally, lo: float, hi: float) -> str:
     """The values above lo and up to hi."""
     density = tally.distribution.density
+    atoms = tally.distribution.atoms
+    inside = np.flatnonzero((lo < atoms.x) & (atoms.x <= hi))
+    if len(inside) == 1 and atoms.p[inside[0]] > ALL_BUT_NOTHING * tally.mass_between(lo, hi):
+        return f"at {values_text(atoms.x[inside[0]])[0]}"
     if not density.variable.discrete:
-        quartiles = tally.distribution.ppf([0.25, 0.75])  # so that a narrow peak far from zero gets its digits
+        lo, hi = (_at_atom(tally, end) for end in (lo, hi))
+        # So that a narrow peak far from zero gets its digits.
+        quartiles = tally.distribution.density_quantiles(np.array([0.25, 0.75]))
         left, right = (values_text(end, *quartiles)[0] if math.isfinite(end) else "" for end in (lo, hi))
         if left and right:
             return "between {} and {}".format(*values_text(lo, hi))
-        return f"above {left}" if left else f"below {right}"
+        return f"above {left}" if left else f"below {right or 'inf'}"
     if density.variable.labels is None:
         first, last = np.floor(lo) + 1, np.floor(hi)
     else:
@@ -42,6 +50,12 @@ def place_text(tally: Tally, lo: float, hi: float) -> str:
     return f"at {values_text(last)[0]}" if first == last else "from {} to {}".format(*values_text(first, last))
 
 
+def _at_atom(tally: Tally, edge: float) -> float:
+    """The atom that an edge sets apart, if it does."""
+    x = tally.distribution.atoms.x
+    return float(next(iter(x[np.isclose(np.minimum(x, LARGEST / 2), edge, rtol=1e-12, atol=1e-300)]), edge))
+
+
 def _round_edge(tally: Tally, i: int) -> float:
     """A number near an edge that is easier to read, unless the edge has to be where it is."""
     edge = tally.edges[i : i + 1]
@@ -49,7 +63,9 @@ def _round_edge(tally: Tally, i: int) -> float:
         return float(edge[0])
     room = EDGE_FREEDOM * np.diff(tally.edges[i - 1 : i + 2])
     is_free = tally.rounding.reach(edge)[0] < EDGE_FREEDOM * room.max() / 10
-    return simplest_between(float(edge[0] - room[0]), float(edge[0] + room[1])) if is_free else float(edge[0])
+    simple = simplest_between(float(edge[0] - room[0]), float(edge[0] + room[1]))
+    is_heap = np.count_nonzero(tally.ordered == simple) > 1  # as at an atom, which must stay on its side of the edge
+    return simple if is_free and not is_heap else float(edge[0])
 
 
 def bin_text(tally: Tally, i: int, j: int) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 
 from sampler_cli.errors import BadInput
 from sampler_cli.joint.groups import Group, groups_of
-from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.laws import LawOptions, make_law
+from sampler_cli.model import Density
 from sampler_cli.survey.description import USUAL_QUANTILES, Description, check_constant, describe_survey, in_float_range
 from sampler_cli.survey.survey import Estimate, Survey
 
@@ -43,12 +44,12 @@ def describe(
     density: str | Density | None = None,
     *,
     quantiles: Sequence[float] = USUAL_QUANTILES,
-    **options: Unpack[DensityOptions],
+    **options: Unpack[LawOptions],
 ) -> Description | JointDescription:
     for p in quantiles:
         if not 0 <= p <= 1:
             raise BadInput(f"a quantile is asked for by a probability from 0 to 1, such as 0.95, not {p:g}.")
-    made = make_density(density, **options)
+    made = make_law(density, **options)
     return describe_survey(Survey(made), quantiles) if len(made.names) == 1 else _describe_groups(made, quantiles)
 
 

@@ -45,6 +45,7 @@ class Metropolis(Sampler[ChainRun]):
         **options: Unpack[DensityOptions],
     ) -> None:
         self.density = make_density(density, **options)
+        self.density.model.reject_atoms("metropolis")
         self.columns = columns_of(self.density, select)
         self.counters = CHAIN_COLUMNS if with_chain else ()
         if taken := set(self.counters) & set(self.columns.names):

@@ -77,6 +77,7 @@ class BoxMuller(IndependentSampler):
         from sampler_cli.model import make_density
 
         density = make_density(formula, **options)
+        density.model.reject_atoms("box-muller")
         self.columns = columns_of(density, select)
         if len(density.names) > 1:
             self._formula = density.text

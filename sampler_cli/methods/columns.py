@@ -49,6 +49,8 @@ def columns_of(density: "Density", select: Selection) -> Columns:
     """Those of a density's variables, and those that its request derives."""
     model = density.model
     whole = [_is_whole(variable) for variable in model.variables for _ in variable.names]
+    if np.isinf(model.atoms.x).any():
+        whole = [False]
     if not model.derived:
         return Columns(model.names, whole, select=select)
     from sampler_cli.model.derived import Derived

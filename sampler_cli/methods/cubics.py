@@ -39,15 +39,18 @@ class Cubics:
         distribution, starts = self._distribution, self._starts[:, None]
         x = distribution.ppf(np.clip(starts + _KNOTS * self._width, LOWEST, HIGHEST))
         table = (x - x[:, :1]) @ _TO_COEFFICIENTS
+        is_flat = x[:, 0] == x[:, -1]
+        table[is_flat] = 0.0
         table[:, 0] = x[:, 0]
         if distribution.density.variable.discrete:
-            return table, x[:, 0] != x[:, -1]
+            return table, ~is_flat
         found = np.nan_to_num(table @ np.vander(_CHECKS, len(_KNOTS), increasing=True).T)
         error = np.abs(distribution.cdf(found) - (starts + _CHECKS * self._width))
         on_one_float = np.minimum(np.spacing(np.abs(found)) / (x[:, -1:] - x[:, :1]), 0.01) * self._width
         # The outermost quantiles keep their relative accuracy, and stay inside the support.
         outermost = (self._starts == 0) | (self._starts + self._width == 1)
-        return table, outermost | ~(error <= TOLERANCE + on_one_float).all(axis=1)
+        in_atom = is_flat & (distribution.atoms.at(x[:, 0]) > 0)
+        return table, (outermost | ~(error <= TOLERANCE + on_one_float).all(axis=1)) & ~in_atom
 
     def invert(self, values: Array, scale: float = SLOTS) -> None:
         """Replace each value by its quantile. Times `scale`, it is its slot's number plus its place in the slot."""

@@ -15,15 +15,16 @@ from sampler_cli.arrays import Array, scratch
 from sampler_cli.diagnostics.facts import bounds_line, density_lines, survey_record
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.joint.groups import Group, any_shape, groups_of
+from sampler_cli.laws import LawOptions, make_law
 from sampler_cli.methods.columns import Selection, columns_of
 from sampler_cli.methods.cubics import Cubics
 from sampler_cli.methods.independent import IndependentSampler
 from sampler_cli.methods.sampler import Line
-from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.model import Density
 from sampler_cli.model.model import Model
 from sampler_cli.stream.seeds import Key, request_key
 from sampler_cli.stream.uniforms import Uniforms
-from sampler_cli.survey.distribution import Distribution
+from sampler_cli.survey.distribution import Distribution, distribution_of
 from sampler_cli.survey.survey import Survey
 from sampler_cli.words import names_text, number_text, shortened
 
@@ -45,9 +46,9 @@ class Inversion(IndependentSampler):
         *,
         points: str = "random",
         select: Selection = None,
-        **options: Unpack[DensityOptions],
+        **options: Unpack[LawOptions],
     ) -> None:
-        self.density = make_density(density, **options)
+        self.density = make_law(density, **options)
         self.columns = columns_of(self.density, select)
         self.title = self.density.text
         if points == "sobol" and len(self.density.names) > MOST_SOBOL_DIMENSIONS:
@@ -69,6 +70,10 @@ class Inversion(IndependentSampler):
     def cdf(self, x: "ArrayLike") -> Array:
         """Probabilities. With several variables, the last axis runs over them, and each has its own CDF."""
         return self._by_column(x, lambda inverse, values: inverse.distribution.cdf(values))
+
+    def sf(self, x: "ArrayLike") -> Array:
+        """Probabilities above x, laid out as for `cdf`. They keep their digits far into the tail."""
+        return self._by_column(x, lambda inverse, values: inverse.distribution.sf(values))
 
     def ppf(self, p: "ArrayLike") -> Array:
         """Quantiles, laid out as for `cdf`. At 0 and 1, the ends of the support; outside, NaN."""
@@ -128,7 +133,7 @@ class _Inverse:
     def __init__(self, group: Group) -> None:
         assert isinstance(group.shape, Survey)
         self.columns = [column for (column,) in group.columns]
-        self.distribution = distribution = Distribution(group.shape.density, group.shape)
+        self.distribution = distribution = distribution_of(group.shape.density, group.shape)
         if distribution.error > ACCURACY + 2 * distribution.grain:
             raise Declined(
                 f"rounding or endless oscillation leaves the CDF of {group.shape.name} uncertain by "

@@ -17,18 +17,20 @@ from sampler_cli.arrays import Array, scratch
 from sampler_cli.diagnostics.facts import bounds_line, density_lines, survey_record
 from sampler_cli.errors import BadInput
 from sampler_cli.joint.groups import Group, groups_of
+from sampler_cli.laws import LawOptions, make_law
 from sampler_cli.methods.columns import Selection, columns_of
 from sampler_cli.methods.envelope import Envelope
 from sampler_cli.methods.fan import Fan
 from sampler_cli.methods.independent import IndependentSampler
 from sampler_cli.methods.rectangle import Rectangle
 from sampler_cli.methods.sampler import Line
-from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.model import Density
 from sampler_cli.stream.blocks import BLOCK, BLOCK_VALUES
 from sampler_cli.stream.seeds import Key, request_key, subkey
 from sampler_cli.survey.survey import Survey
 
 if TYPE_CHECKING:
+    from sampler_cli.methods.atoms import AtomSource
     from sampler_cli.survey.distribution import Distribution
 
 ENVELOPES: dict[str, type[Envelope]] = {"fan": Fan, "box": Rectangle}
@@ -48,11 +50,11 @@ class RatioOfUniforms(IndependentSampler):
         *,
         envelope: str = "fan",
         select: Selection = None,
-        **options: Unpack[DensityOptions],
+        **options: Unpack[LawOptions],
     ) -> None:
         if envelope not in ENVELOPES:
             raise BadInput(f"the envelope is 'fan' or 'box', not {envelope!r}.")
-        self.density = make_density(density, **options)
+        self.density = make_law(density, **options)
         self.columns = columns_of(self.density, select)
         self.title = self.density.text
         self._request = request_key("rou", envelope, self.density.key)
@@ -60,6 +62,7 @@ class RatioOfUniforms(IndependentSampler):
             raise BadInput("the textbook rectangle is for one variable.\nTry the default, --envelope fan")
         self.groups = groups_of(self.density)
         self._sources = [_source(group, envelope) for group in self.groups]
+        self._atoms = _atom_source(self.density)
         self._distributions: dict[Survey, Distribution] = {}
 
     @property
@@ -79,10 +82,10 @@ class RatioOfUniforms(IndependentSampler):
         return self._distribution(self.survey)
 
     def _distribution(self, survey: Survey) -> "Distribution":
-        from sampler_cli.survey.distribution import Distribution
+        from sampler_cli.survey.distribution import distribution_of
 
         if survey not in self._distributions:
-            self._distributions[survey] = Distribution(survey.density, survey)
+            self._distributions[survey] = distribution_of(survey.density, survey)
         return self._distributions[survey]
 
     def marginal(self, name: str) -> "Distribution | None":
@@ -118,9 +121,11 @@ class RatioOfUniforms(IndependentSampler):
             rows = np.empty(len(out), np.int64)
             self._sources[0].fill(rows, key, start)
             out[:, 0] = labels.take(rows)
-            return
-        for number, (group, source) in enumerate(zip(self.groups, self._sources, strict=True)):
-            _fill_group(out, group, source, subkey(key, number) if number else key, start)
+        else:
+            for number, (group, source) in enumerate(zip(self.groups, self._sources, strict=True)):
+                _fill_group(out, group, source, subkey(key, number) if number else key, start)
+        if self._atoms:
+            self._atoms.scatter(out[:, 0], subkey(key, 1), start)
 
     def summary(self) -> list[Line]:
         if len(self.density.names) > 1:
@@ -153,6 +158,14 @@ def _source(group: Group, envelope: str) -> Source:
     if isinstance(group.shape, Cover):
         return BoxEnvelope(group.shape)
     return CorrelatedNormals(group.shape.mean, group.shape.factor)
+
+
+def _atom_source(density: Density) -> "AtomSource | None":
+    if not density.model.atoms:
+        return None
+    from sampler_cli.methods.atoms import AtomSource
+
+    return AtomSource(density.model.atoms)
 
 
 def _fill_group(out: Array, group: Group, source: Source, key: Key, start: int) -> None:

@@ -26,7 +26,7 @@ class Derived:
 
     def __init__(self, model: Model, advice: str = "It must be finite for every draw.") -> None:
         self._model, self._advice = model, advice
-        self._variables = [_as_drawn(variable) for variable in model.variables]
+        self._variables = [_as_drawn(variable, model.atoms.x) for variable in model.variables]
         self._forms = list(map(Lowering(self._variables), model.derived.values()))
         inputs = [variable.node for variable in self._variables]
         self._points = Points(Program([node for form in self._forms for node in (form.value, form.real)], inputs))
@@ -90,8 +90,9 @@ class Derived:
         return ", ".join(f"{name} = {number_text(x)}" for name, x in pairs[: 2 * LISTED])
 
 
-def _as_drawn(variable: Variable) -> Variable:
-    """Rows hold a table's own values, not the row numbers that its variable counts."""
+def _as_drawn(variable: Variable, atoms: Array) -> Variable:
+    """Rows hold a table's own values, not the row numbers that its variable counts. Atoms may lie anywhere."""
     if variable.labels is None:
-        return variable
+        domain = float(atoms.min(initial=variable.domain[0])), float(atoms.max(initial=variable.domain[1]))
+        return replace(variable, domain=domain, discrete=variable.discrete and bool(np.isfinite(atoms).all()))
     return replace(variable, domain=(-math.inf, math.inf), discrete=False, labels=None)

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from sampler_cli.arrays import Array
+from sampler_cli.errors import BadInput
 from sampler_cli.model.expression import Expression, digest, product
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.variables import Variable
@@ -16,11 +18,32 @@ from sampler_cli.program.program import Program
 
 
 @dataclass(frozen=True, eq=False)
+class Atoms:
+    """Point masses of a model in one variable: the probability p at each x, in rising order. The last may be inf."""
+
+    x: Array = field(default_factory=lambda: np.empty(0))
+    p: Array = field(default_factory=lambda: np.empty(0))
+    rest: float = 1.0  # the probability that the density shares out
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def at(self, x: Array) -> Array:
+        """The probability of the atom at each x, or 0."""
+        i = np.searchsorted(self.x, x)
+        return np.where(np.r_[self.x, np.nan][i] == x, np.r_[self.p, 0.0][i], 0.0)
+
+    def record(self) -> list[dict[str, float]]:
+        return [{"x": x, "p": p} for x, p in zip(self.x.tolist(), self.p.tolist(), strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     variables: tuple[Variable, ...]
     expression: Expression  # the density
     text: str  # as it was understood
     derived: Mapping[str, Expression] = field(default_factory=dict)  # further columns
+    atoms: Atoms = Atoms()  # set by `with_atoms`
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -32,7 +55,8 @@ class Model:
         """The same for the same density over the same variables, whatever is derived from them."""
         labels = [None if variable.labels is None else variable.labels.tobytes() for variable in self.variables]
         spaces = [(variable.names, variable.domain, variable.discrete) for variable in self.variables]
-        return digest(self.expression, spaces, labels)
+        atoms = [self.atoms.x.tobytes(), self.atoms.p.tobytes()] if self.atoms else []
+        return digest(self.expression, spaces, labels, *atoms)
 
     @cached_property
     def factors(self) -> list[Expression]:
@@ -92,6 +116,10 @@ class Model:
                 jumps = x if part.is_histogram else x[:1]
                 knots[name] = np.r_[knots[name], x, np.nextafter(jumps, -np.inf), np.nextafter(x[-1], np.inf)]
         return replace(self, variables=tuple(replace(each, knots=knots[each.name]) for each in self.variables))
+
+    def reject_atoms(self, command: str) -> None:
+        if self.atoms:
+            raise BadInput(f"{command} cannot draw point masses.\nTry `sampler rou` or `sampler invert`.")
 
     def on_domain(self, domain: tuple[float, float]) -> "Model":
         """The same formula, with its one variable on another domain."""

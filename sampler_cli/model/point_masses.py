@@ -6,6 +6,7 @@ hole of the rest with its limit, as in where(x == 0, 1, sin(x)/x). Steps such as
 """
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -16,16 +17,34 @@ from sampler_cli.model.expression import Expression
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
 from sampler_cli.program.order import in_order
-from sampler_cli.words import number_text
+from sampler_cli.words import exact_text, number_text
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 # Comparisons of a variable with a point that give at the point what they give on its left, and on its right.
 _AS_ON_SIDE = ({"<=", ">"}, {"<", ">="})
 
 
+class PointMasses(BadInput):
+    """Those of a model in one variable: for each place, the comparisons of the `spelled` model that single it out."""
+
+    def __init__(self, model: Model, spelled: Model, places: dict[float, list[Expression]]) -> None:
+        self.model, self.spelled, self.places = model, spelled, places
+        super().__init__(self.text(" ".join(f"--atom {exact_text(x)}=P" for x in places) + ", with its probability P"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BadInput, self.args
+
+    def text(self, options: str) -> str:
+        name = self.model.names[0]
+        return (
+            f"{_cause(name, next(iter(self.places)))}\nFor a point mass, add {options}"
+            f"\nIf {name} is an integer, add --discrete. If no mass is meant, drop the test."
+        )
+
+
 def reject_point_masses(model: Model) -> None:
     if suspects := _suspects(model):
-        _inspect(model, suspects)
+        _inspect(model, model, suspects)
     if (
         len(model.names) == 1
         and not model.variables[0].discrete
@@ -33,20 +52,33 @@ def reject_point_masses(model: Model) -> None:
     ):
         from sampler_cli.model.spikes import with_spikes
 
-        _inspect(*with_spikes(model.unrolled()))
+        _inspect(model, *with_spikes(model.unrolled()))
 
 
-def _inspect(model: Model, suspects: list[Expression]) -> None:
+def _inspect(typed: Model, model: Model, suspects: list[Expression]) -> None:
     if not suspects:
         return
     from sampler_cli.model.meetings import Inspection
 
+    places: dict[float, list[Expression]] = {}
     with np.errstate(all="ignore"):
         inspection = Inspection(model, suspects)
         for suspect in suspects:
             for point, column in inspection.places(suspect):
-                if inspection.has_mass(point, column):
+                if not inspection.has_mass(point, column):
+                    continue
+                if len(model.names) > 1:
                     raise BadInput(_refusal(model, suspect, point, column))
+                places.setdefault(float(point[column]), []).append(suspect)
+    if places:
+        raise PointMasses(typed, model, places)
+
+
+def _cause(name: str, x: float) -> str:
+    return (
+        f"the formula has a value of its own at {name} = {number_text(x, 12)}, and a density cannot hold a point mass: "
+        "no draw would land there."
+    )
 
 
 def _refusal(model: Model, suspect: Expression, point: Array, column: int) -> str:
@@ -59,12 +91,10 @@ def _refusal(model: Model, suspect: Expression, point: Array, column: int) -> st
             "Leave out one variable and give it with --derive, or build the points with `sampler transform`."
         )
     x, name = number_text(point[column], 12), continuous[0].name
-    option = "--discrete" if len(model.names) == 1 else f"--integers {name}"
     return (
-        f"the formula has a value of its own at {model.names[column]} = {x}, and a density cannot hold a point mass: "
-        "no draw would land there.\n"
+        f"{_cause(model.names[column], point[column])}\n"
         f'To mix a point with a density, try sampler transform "where(u1<0.3, {x}, -log(u2))". '
-        f"If {name} is an integer, add {option}. If no mass is meant, drop the test."
+        f"If {name} is an integer, add --integers {name}. If no mass is meant, drop the test."
     )
 
 

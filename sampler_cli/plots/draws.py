@@ -9,7 +9,7 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.histogram import Histogram, are_integers
 from sampler_cli.diagnostics.plane import Plane
-from sampler_cli.errors import SamplerError
+from sampler_cli.errors import BadInput, SamplerError
 from sampler_cli.methods.independent import IndependentSampler
 from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
 from sampler_cli.methods.sampler import Run
@@ -38,6 +38,9 @@ class Picture(Protocol):
 
 def picture_of(run: Run) -> Picture:
     name, *others = run.sampler.columns.names
+    marginals = map(run.sampler.marginal, run.sampler.columns.names) if len(run.sampler.columns.drawn) == 1 else ()
+    if others and any(marginal and np.inf in marginal.atoms.x for marginal in marginals):
+        raise BadInput("a plot of several columns has no place for draws at inf.\nPick one column with --select.")
     if others:
         return _Plane(run) if len(others) == 1 else _Corner(run)
     distribution = run.sampler.marginal(name)
@@ -96,8 +99,16 @@ class _Corner(_FirstRows):
         note = f"{rows:,} rows" if rows == len(self._kept) else f"the first {len(self._kept):,} rows"
         if len(names) > MOST_COLUMNS:
             note = f"the first {MOST_COLUMNS} of {len(names):,} columns; {note}"
-        shown = [Shown(name, values, sampler.marginal(name)) for name, values in zip(names, self._kept.T, strict=False)]
+        shown = [
+            Shown(name, values, _curve_of(sampler.marginal(name)))
+            for name, values in zip(names, self._kept.T, strict=False)
+        ]
         plot_corner(file, kind, sampler.title, note, shown)
+
+
+def _curve_of(marginal: Distribution | None) -> Distribution | None:
+    """A corner plot has no room for stems."""
+    return None if marginal and marginal.atoms else marginal
 
 
 class _Plane(_FirstRows):

@@ -123,6 +123,11 @@ def _histogram(verdict: Verdict, column: Column) -> Histogram:
     # Rounded draws would make a comb of the bins, so each is spread over the values that it stands for.
     offsets = 2 * (np.arange(verdict.n) * GOLDEN_RATIO % 1) - 1
     spread = draws + offsets * column.rounding.reach(draws) if column.rounding.text else draws
+    if atoms := distribution.atoms:
+        spread = np.where(atoms.at(draws) > 0, draws, spread)
+        histogram = histogram_for(distribution, verdict.n)
+        histogram.add(spread)
+        return histogram
     # The axis has to show the mass where there are no draws, and the draws where there is no mass.
     pooled = np.r_[distribution.ppf(POOLED_LEVELS), draws[(POOLED_LEVELS * verdict.n).astype(np.intp)]]
     lowest, highest = min(distribution.support[0][0], draws[0]), max(distribution.support[-1][1], draws[-1])
@@ -140,9 +145,13 @@ def _draw_quantiles(axes: Axes, verdict: Verdict, column: Column) -> None:
     tail = np.geomspace(1, n, QQ_POINTS) - 1
     ranks = np.unique(np.r_[tail, n - 1 - tail, np.linspace(0, n - 1, QQ_POINTS)].round().astype(np.intp))
     p, seen = (ranks + 0.5) / n, column.ordered[ranks]
+    is_finite = np.isfinite(ppf(p) + seen)  # all but an atom at infinity
+    if not is_finite.any():
+        return
+    p, seen = p[is_finite], seen[is_finite]
     expected = ppf(p)
     shown = np.r_[expected, seen]
-    _scale(axes, shown, ppf([0.25, 0.5, 0.75]))
+    _scale(axes, shown, column.distribution.density_quantiles(np.array([0.25, 0.5, 0.75])))
     axes.plot(expected, seen, "o", color=BLUE, markersize=2.5, label="draws")
     axes.plot(*[[shown.min(), shown.max()]] * 2, color=RED, linewidth=1, label="perfect fit")
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the band of a heavy tail would set them far too wide

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.histogram import Histogram, Window
 from sampler_cli.plots.figure import BLUE, PALE_BLUE, RED, drawing, set_scale
+from sampler_cli.plots.stems import draw_stems
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.words import exp_text, label_text, share_text
 
@@ -27,13 +28,14 @@ def histogram_for(distribution: Distribution, n: int) -> Histogram:
         if density.variable.labels is None
         else density.variable.labels
     )
-    return Histogram(distribution.ppf, n, points)
+    return Histogram(distribution.shown_quantiles(), n, points, distribution.stems)
 
 
 def title_for(distribution: Distribution) -> str:
     density, constant = distribution.density, exp_text(distribution.log_normalizer)
     operation = "sum" if density.variable.discrete else "integral"
-    return f"f({density.variable.name}) = {density.text}\nC = {constant}, the {operation} of f"
+    share = f"; beside the atoms, f / C has the share {distribution.atoms.rest:.4g}" if distribution.atoms else ""
+    return f"f({density.variable.name}) = {density.text}\nC = {constant}, the {operation} of f{share}"
 
 
 def plot_histogram(file: BinaryIO, kind: str, histogram: Histogram, distribution: Distribution) -> None:
@@ -60,12 +62,17 @@ def draw_histogram(panels: Sequence[Axes], histogram: Histogram, name: str, dist
     label = f"{histogram.n:,} draws{unseen}" if histogram.n else None
     for axes, window, counts in zip(panels, histogram.windows, histogram.counts, strict=True):
         seen = counts / max(1, histogram.n)
-        expected = seen if distribution is None else np.diff(distribution.cdf(window.edges))
+        expected = seen if distribution is None else distribution.shown_masses(window.edges)
         set_scale(axes, axes.xaxis, window, 8 if len(panels) == 1 else 3)
         (_draw_bars if histogram.discrete else _draw_curve)(axes, window, seen, expected, label, distribution)
         axes.set_xlabel(label_text(name), parse_math=False)
         axes.margins(x=0.01)
-    panels[0].legend(loc="lower left", bbox_to_anchor=(0.08, 1), ncols=2).set_in_layout(len(panels) == 1)
+    handles = panels[0].get_legend_handles_labels()[0]
+    if distribution and len(histogram.atoms):
+        handles += draw_stems(panels, histogram, distribution.atoms.at(histogram.atoms))
+    panels[0].legend(
+        handles=handles, loc="lower left", bbox_to_anchor=(0.08 if len(handles) < 3 else 0, 1), ncols=4, columnspacing=1
+    ).set_in_layout(len(panels) == 1)
     if len(panels) > 1:
         panels[0].set_title(" ", pad=18)  # room for the legend
 
@@ -81,7 +88,14 @@ def _draw_bars(
         middles, widths = values[np.searchsorted(values, edges[:-1])], widths.min()
     axes.bar(middles, (seen if label else expected) / sizes, 0.85 * widths, color=PALE_BLUE, label=label)
     if distribution:
-        axes.plot(middles, expected / sizes, "o", color=RED, markersize=4 if len(middles) < 50 else 2, label="f / C")
+        axes.plot(
+            middles,
+            expected / sizes,
+            "o",
+            color=RED,
+            markersize=4 if len(middles) < 50 else 2,
+            label="exact" if distribution.atoms else "f / C",
+        )
     _set_heights(axes, "probability", expected / sizes, (seen / sizes).max(), window.scale != "linear")
 
 
@@ -97,11 +111,15 @@ def _draw_curve(
         axes.stairs(seen / sizes, window.edges, color=BLUE, linewidth=0.5)
     if distribution:
         # More points where the mass and the modes are, so that no peak is stepped over.
-        x = np.r_[window.spaced(CURVE_POINTS), distribution.ppf(np.linspace(0, 1, CURVE_POINTS)), distribution.modes]
+        x = np.r_[
+            window.spaced(CURVE_POINTS),
+            distribution.density_quantiles(np.linspace(0, 1, CURVE_POINTS)[1:-1]),
+            distribution.modes,
+        ]
         x = np.unique(x[(window.edges[0] <= x) & (x <= window.edges[-1])])
         y = distribution.pdf(x) * (x * np.log(10) if per_decade else 1.0)
         x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-        axes.plot(x, y, color=RED, linewidth=1.4, label="f / C")
+        axes.plot(x, y, color=RED, linewidth=1.4, label="density" if distribution.atoms else "f / C")
         top = np.clip(y.max(), top, top * HEADROOM)
     _set_heights(
         axes, "density per decade" if per_decade else "density", expected / sizes, top, window.scale == "asinh"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampler_cli.errors import Declined
-from sampler_cli.survey.distribution import Distribution
+from sampler_cli.survey.distribution import Distribution, distribution_of
 from sampler_cli.survey.moments import MOST_ERROR
 from sampler_cli.survey.survey import Estimate, Survey
 from sampler_cli.words import number_text
@@ -26,6 +26,7 @@ class Description:
     normalizer: float | None  # the integral or sum of f; None if it is outside the float range
     normalizer_error: float  # relative
     support: list[tuple[float, float]]
+    atoms: list[dict[str, float]]  # each {"x": ..., "p": ...}
     modes: list[float]
     mean: float | None  # None where it does not exist, or is undecided
     sd: float | None
@@ -54,12 +55,13 @@ def in_float_range(log_c: float) -> float | None:
 
 
 def describe_survey(survey: Survey, quantiles: Sequence[float]) -> Description:
-    distribution = Distribution(survey.density, survey)
+    distribution = distribution_of(survey.density, survey)
     check_constant(distribution.normalizer_error)
     log_c = distribution.log_normalizer
     moments = {"mean": distribution.mean, "sd": distribution.sd}
     # The median of a symmetric density is 0, not 1e-16.
     at_zero = np.isclose(distribution.cdf(0.0), quantiles, rtol=1e-14, atol=0) & (distribution.pdf(0.0) > 0)
+    at_zero &= not distribution.atoms
     points = np.where(at_zero & (np.array(quantiles) % 1 > 0), 0.0, distribution.ppf(quantiles))
     return Description(
         formula=distribution.density.text,
@@ -68,6 +70,7 @@ def describe_survey(survey: Survey, quantiles: Sequence[float]) -> Description:
         normalizer=in_float_range(log_c),
         normalizer_error=distribution.normalizer_error,
         support=distribution.support,
+        atoms=distribution.atoms.record(),
         modes=distribution.modes,
         mean=distribution.mean.value,
         sd=distribution.sd.value,

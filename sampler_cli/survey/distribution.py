@@ -46,6 +46,7 @@ class Distribution:
     @np.errstate(all="ignore")
     def __init__(self, density: Density, survey: Survey | None = None) -> None:
         self.density = density
+        self.atoms = density.model.atoms  # only `WithAtoms` counts them
         self.survey = survey = survey or Survey(density)
         zones = sharpen(density, survey.zones, survey.log_upper + math.log(WORTH_A_SERIES))
         self._laws = [law for law, _ in zones]
@@ -146,14 +147,36 @@ class Distribution:
             share = np.where(t == -1, 0.0, np.clip(_horner(self._integral[:, i], t), 0.0, 1.0))
             return np.where(at == self._b[-1], 1.0, np.minimum(self._before[i] + self._mass[i] * share, 1.0))
 
+    def sf(self, x: "ArrayLike") -> Array:
+        """The probability above x. Unlike 1 - cdf(x), it keeps its digits far into the tail."""
+        from sampler_cli.survey.tails import upper_tail
+
+        at = np.asarray(x, np.float64)
+        return upper_tail(self, at.reshape(-1)).reshape(at.shape)
+
     def ppf(self, p: "ArrayLike") -> Array:
         """The least x whose CDF reaches p. At 0 and 1, the ends of the support; outside, NaN."""
         given = np.asarray(p, np.float64)
         flat = given.reshape(-1)
         inside = (flat > 0) & (flat < 1)
-        x = self._to_values(self._invert(np.where(inside, flat, 0.5)))
+        x = self._quantiles(np.where(inside, flat, 0.5))
         ends = np.where(flat == 0, self.support[0][0], np.where(flat == 1, self.support[-1][1], np.nan))
         return np.where(inside, x, ends).reshape(given.shape)
+
+    @property
+    def stems(self) -> Array:
+        """The atoms that a picture shows apart. Among integers, a finite one is just part of its bar."""
+        x = self.atoms.x
+        return x[x == np.inf] if self.density.variable.discrete else x
+
+    def shown_masses(self, edges: Array) -> Array:
+        """The probability between each edge and the next, without the stems."""
+        apart = np.r_[0.0, np.cumsum(self.atoms.at(self.stems))][np.searchsorted(self.stems, edges, side="right")]
+        return np.asarray(np.maximum(np.diff(self.cdf(edges) - apart), 0.0))
+
+    def shown_quantiles(self) -> Callable[[Array], Array]:
+        """The quantile function that lays out a picture's axis."""
+        return self.ppf
 
     def quantile_error(self, x: Array) -> float:
         """Of these quantiles, in probability. The CDF rises in a step from each float to the next."""
@@ -163,6 +186,13 @@ class Distribution:
             self.cdf(np.nextafter(x, np.inf)) - self.cdf(x), self.cdf(x) - self.cdf(np.nextafter(x, -np.inf))
         )
         return self.most_error + float(steps.max(initial=0.0))
+
+    def _quantiles(self, p: Array) -> Array:
+        return self.density_quantiles(p)
+
+    def density_quantiles(self, p: Array) -> Array:
+        """For 0 < p < 1, those of the density alone, whatever atoms there are."""
+        return self._to_values(self._invert(p))
 
     def _invert(self, p: Array) -> Array:
         """Quantiles for 0 < p < 1; row numbers, for a table of weights. Each depends on its own p alone."""
@@ -199,13 +229,22 @@ class Distribution:
             return Moment(undecided=exists is None)
         # A moment can rest on a far tail that holds next to no mass.
         tails = [sharpened(self.density, law) for law in self._laws if law.is_tail]
-        x, median = self._to_values(self._panels.x), float(self.ppf(0.5))
+        x, median = self._to_values(self._panels.x), float(self.density_quantiles(np.array([0.5]))[0])
         moments = Moments(self._panels, x, self._total, self.log_normalizer, median, tails)
         return find(moments, self.normalizer_error)
 
     def _total(self, values: Array) -> float:
         """The sum of each panel's mean, from values at the nodes."""
         return float(self._summable(values)[:, 0].sum())
+
+
+def distribution_of(density: Density, survey: Survey | None = None) -> Distribution:
+    """With the atoms of its model, if that has any."""
+    if not density.model.atoms:
+        return Distribution(density, survey)
+    from sampler_cli.survey.atoms import WithAtoms
+
+    return WithAtoms(density, survey)
 
 
 def _horner(coefficients: Array, t: Array) -> Array:

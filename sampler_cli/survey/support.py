@@ -20,6 +20,14 @@ def find_support(density: Density, cells: Cells) -> list[Stretch]:
     return [stretch(density, cells, run) for run in runs(possible) if seen[run].any()]
 
 
+def joined_support(density: Density, stretches: list[Stretch]) -> list[Stretch]:
+    """With a stretch of no length for each atom that lies outside these."""
+    x = density.model.atoms.x
+    lows, highs = np.array(stretches).T
+    is_inside = np.r_[lows, np.nan][np.searchsorted(highs, x)] <= x
+    return sorted([*stretches, *((point, point) for point in x[~is_inside].tolist())])
+
+
 def trimmed_runs(allowed: Array, wanted: Array) -> list[slice]:
     """Each run of allowed cells, from its first wanted cell to its last."""
     found = [run.start + np.flatnonzero(wanted[run]) for run in runs(allowed)]
