@@ -16,6 +16,8 @@ from sampler_cli.files.cells import is_number, is_word
 from sampler_cli.files.rows import BLANKS, COMMENT, MOST_COLUMNS, Row, lines_of, split_rows, uncommented
 
 HEAD_ROWS, HEAD_CHARACTERS = 300, 2_000_000  # the layout is judged from no more than this
+# Of long lines, so many are enough, once they hold so many characters.
+ENOUGH_LINES, ENOUGH_CHARACTERS = 12, 100_000
 SEPARATORS = ";|\t, "  # of those that do equally well the first is taken, since the later ones also occur in cells
 
 _RULE = re.compile(r"(?:[+|: ]*[-=_]){2,}[+|: ]*")
@@ -27,6 +29,9 @@ _UNSPLIT = re.compile(r".*[;|\t].*|[-+.,\deE]*\d(?: +[-+.,\deE]*\d)+")  # a cell
 def find_layout(text: str, separator: str | None, has_corner: bool = False) -> "Layout":
     """With `has_corner`, the first row may be a word and then numbers, as above a matrix."""
     head = text[: text.find("\n", HEAD_CHARACTERS) + 1 or None]
+    long_lines = [line.end() for line in re.finditer(f"(?m)^.{{{ENOUGH_CHARACTERS // HEAD_ROWS},}}", head)]
+    if len(long_lines) > ENOUGH_LINES:
+        head = head[: head.find("\n", max(long_lines[ENOUGH_LINES], ENOUGH_CHARACTERS)) + 1 or None]
     layouts = []
     for candidate in separator or SEPARATORS:
         lines = (uncommented(line, candidate) for line in lines_of(head))

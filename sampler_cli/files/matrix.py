@@ -14,6 +14,7 @@ from sampler_cli.files.tables import Table
 from sampler_cli.files.text import Source, read_bytes, reading
 
 FEWEST_TO_SHOW_LABELS = 4  # fewer weights too often step evenly by chance
+FEWEST_TO_SHOW_TOTALS, ROUNDED_TOTAL = 8, 1e-3
 ROUNDED_LABEL = 0.05  # as a share of the step from one to the next
 
 
@@ -42,14 +43,28 @@ def read_matrix(source: Source, hints: Hints) -> Matrix:
         if width == has_side or (top is not None and (len(top) != width - 1 or not np.isfinite(top).all())):
             raise BadInput(f"line {first.line} is neither a row of weights nor a label for each column.\nTry --skip.")
         table.reject_half_numbers([0] if width == 2 else [])
-    values = np.array([table.column(i) for i in range(has_side, width)]).T
+    values = np.array([table.numbers(i) for i in range(has_side, width)]).T
     side = table.numbers(0) if has_side and 0 in table.numeric else None
     with reading(source):
+        _reject_totals(values)
         if top is None and not table.has_header:
             _reject_labels(values, "row")
         if not has_side and not (stems[0] and len(set(stems)) == 1):
             _reject_labels(values.T, "column")
     return Matrix(values, (side, top), tuple(headers))
+
+
+@np.errstate(all="ignore")
+def _reject_totals(values: Array) -> None:
+    """Of few weights, only both margins together are more than chance."""
+    margins = {
+        what: lines
+        for what, lines in (("row", values), ("column", values.T))
+        if len(lines) > 2 and np.count_nonzero(lines[:-1].any(axis=1)) > 1
+        if np.allclose(lines[:-1].sum(axis=0), lines[-1], ROUNDED_TOTAL, 0)
+    }
+    if len(margins) == 2 or (margins and values.size >= FEWEST_TO_SHOW_TOTALS and min(values.shape) > 1):
+        raise BadInput(f"its last {' and '.join(margins)} looks like totals.\nDelete those; or save weights as NPY.")
 
 
 @np.errstate(all="ignore")

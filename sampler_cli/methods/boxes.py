@@ -108,6 +108,5 @@ class GridCells:
             rows = out[offset : offset + STRIDE // 4]
             pick, *across = random.random(out=scratch("candidates", (len(rows), 3))).T
             for i, place in enumerate(np.divmod(self._pick(pick), grid.heights.shape[1])):
-                rows[:, i] = np.minimum(
-                    (place + across[i]) * grid.sides[i] + grid.corner[i], grid.variables[i].domain[1]
-                )
+                lo, hi = grid.variables[i].domain
+                np.minimum(lo + (place + across[i]) * grid.sides[i], hi, out=rows[:, i])

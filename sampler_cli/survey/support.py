@@ -14,6 +14,9 @@ Stretch = tuple[float, float]
 
 def find_support(density: Density, cells: Cells) -> list[Stretch]:
     possible = ~cells.has(Flag.ZERO)
+    if density.model.expression.is_histogram and not density.variable.discrete:  # its edges are exact, and may be many
+        ends = np.append(cells.a, cells.b[-1])[np.diff(possible, prepend=False, append=False)].tolist()
+        return list(zip(ends[::2], ends[1::2], strict=True))
     if density.variable.discrete:
         possible &= (cells.high > -np.inf) | (cells.b - cells.a > 1)
     seen = (cells.point_low > -np.inf) | (cells.low > -np.inf)

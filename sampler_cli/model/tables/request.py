@@ -52,23 +52,23 @@ def add_tables(options: Mapping[str, Any], params: Parameters) -> None:
     """Make each table a function that formulas may call."""
     tables = options["table"]
     for key in ("table_as", "columns"):
-        if isinstance(given := options.get(key), Mapping) and (unknown := given.keys() - tables.keys()):
-            raise BadInput(
-                f"--{key.replace('_', '-')} names '{min(unknown)}', but the tables are: {', '.join(tables)}."
-            )
+        if isinstance(given := options.get(key), Mapping) and given.keys() - tables.keys():
+            raise BadInput(f"--{key.replace('_', '-')} needs the name of a table here: {', '.join(tables)}.")
     for key, table in tables.items():
         name = read_name(key, "--table")
         if builtins.lookup(name) or name in CONSTANTS:
             raise BadInput(f"--table {name}: formulas already know that name. Give the table another.")
-        kind, columns = (
-            given.get(key) if isinstance(given, Mapping) else given
-            for given in map(options.get, ("table_as", "columns"))
-        )
+        kind, columns = _own(options.get("table_as"), key), _own(options.get("columns"), key)
         if _checked(kind) == "grid":
             raise BadInput("a grid cannot be a function in a formula.\nMultiply its weights, and give it by itself.")
         curve = _curve(Source(table, columns, hints_in(options), name), kind, EVERYWHERE, discrete=False)
         text = f"{curve.text}, zero outside {domain_text(curve.x[0], curve.x[-1])}"
         params.add_table(name, curve.of(number(0)), text)
+
+
+def _own(given: Any, name: str) -> Any:
+    """An option without names is for every table."""
+    return given.get(name) if isinstance(given, Mapping) else given
 
 
 def _checked(kind: Any) -> Any:

@@ -132,6 +132,8 @@ def _step(part: Expression, maybe_args: list[Series | None], unit: Series) -> Se
         return power(*args)
     if kind in COMPARISONS:
         return comparison(kind, *args)
+    if kind == "table" and args[0].growth > 0 and args[0].has_sign:
+        return unit.of()
     if kind in REDUCTIONS and part.over:
         return args[0] * part.over.size if kind == "sum" else args[0] ** part.over.size
     return RULES[name](*args) if name in RULES else None
