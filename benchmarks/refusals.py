@@ -9,9 +9,9 @@ from sampler_cli import Metropolis, SamplerError
 SCHOOLS = {"g": range(8), "y": [28, 8, -3, 7, -1, 1, 18, 12], "s": [15, 10, 16, 11, 9, 11, 10, 18]}
 # All of them take chains: smaller ones would get exact proposals, which chance cannot refuse.
 TARGETS = {
-    "two peaks": Metropolis("exp(-sum((x+10)**2)/2)+16*exp(-2*sum((x-10)**2))", vars="x[4]"),
-    "ball": Metropolis("sum(x**2)<1", vars="x[4]"),
-    "Cauchy": Metropolis("(1+sum(x**2))**-2.5", vars="x[4]"),
+    "two peaks": Metropolis("exp(-sum((x+10)**2)/2)+32*exp(-2*sum((x-10)**2))", vars="x[5]"),
+    "ball": Metropolis("sum(x**2)<1", vars="x[5]"),
+    "Cauchy": Metropolis("(1+sum(x**2))**-3", vars="x[5]"),
     "eight schools": Metropolis(
         log_density="sum(log(dnorm(y,a[g],s)))+sum(log(dnorm(a,mu,tau)))-mu**2/50-log(1+tau**2/25)",
         vars="mu,tau,a[g]",

@@ -16,7 +16,8 @@ Quadratic = dict[tuple[str, str], Fraction]
 _ONE = ("", "")
 
 
-def with_squares_completed(model: Model) -> Model:
+def with_squares_completed(model: Model, always: bool = False) -> Model:
+    """In sums with a cross term, or `always` if a variable is in several terms."""
     lower = Lowering(model.variables)
     known: dict[Expression, Quadratic | None] = {}
 
@@ -39,7 +40,9 @@ def with_squares_completed(model: Model) -> Model:
         if part.kind != "+":
             return part
         terms = {term: found for term in part.args if (found := known.get(term)) is not None}
-        if not any(_is_cross_term(term, found) for term, found in terms.items()):
+        alone = [term.variables for term in terms if len(term.variables) == 1]
+        repeats = always and len(set(alone)) < len(alone)
+        if not repeats and not any(_is_cross_term(term, found) for term, found in terms.items()):
             return part
         if (squares := _completed(_sum([terms[term] for term in part.args if term in terms]))) is None:
             return part

@@ -4,12 +4,20 @@ An upper bound on a box cannot overlook what lies inside, however the formula is
 as their bounds leave room for much more than is seen at their centres. A negative stretch is found the same way.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 
 from sampler_cli.arrays import Array
+from sampler_cli.boxes.squares import with_squares_completed
 from sampler_cli.mcmc.target import Joint
 from sampler_cli.model import Density, Flag
+from sampler_cli.model.expression import Expression, product
+from sampler_cli.model.model import Model
+from sampler_cli.model.variables import Variable
+from sampler_cli.program.degree import degree
+from sampler_cli.program.order import in_order
 
 FURTHEST = 1e30
 # Halvings of each variable: enough to reach nine digits, though most searches end long before.
@@ -20,6 +28,8 @@ WORK, NARROWEST, WIDEST = 2e7, 48, 2048
 RESOLVED = 1.0
 # or if it can hold at most exp(-this) of what another is proven to hold.
 NEGLIGIBLE = 12.0
+# Sums over more rows than this are not cheap.
+FEW_ROWS = 20
 
 
 def beam_width(density: Density) -> int:
@@ -29,9 +39,33 @@ def beam_width(density: Density) -> int:
     return width if width >= NARROWEST else 0
 
 
+def searchable(density: Density, outer: Sequence[Variable]) -> list[Density]:
+    """What a beam can afford: the density, and the independent groups of its cheap factors in the outer variables."""
+    names = {variable.name for variable in outer}
+    variables = tuple(variable for variable in density.model.variables if variable.names[0] in names)
+    longest = max(FEW_ROWS, len(outer))
+
+    def is_cheap(factor: Expression) -> bool:
+        rows = max((part.over.size for part in in_order([factor], lambda part: part.args) if part.over), default=0)
+        return rows <= longest and factor.variables <= {variable.name for variable in variables}
+
+    found = [density] if len(density.names) == len(outer) else []
+    if len(cheap := list(filter(is_cheap, density.model.factors))) < len(density.model.factors):
+        groups = map(Density, Model(variables, product(cheap), "").groups())
+        found += [each for each in groups if each.form.sign.names or degree(each.form.log, each.form.log.names) > 2]
+    return list(filter(beam_width, found))
+
+
+def _without_cancellation(density: Density) -> Density:
+    """The bounds of x**2 - 10*x say nothing of a wide box, and those of (x - 5)**2 do."""
+    model = density.model.unrolled()
+    completed = with_squares_completed(model, always=True)
+    return density if completed is model else Density(completed)
+
+
 def promising_points(density: Density, width: int, rng: Generator) -> Array:
     """Points of the support: of the boxes of each round, those that were kept or resolved."""
-    size = len(density.names)
+    density, size = _without_cancellation(density), len(density.names)
     integers = np.array([variable.discrete for variable in Joint(density).outer])[:, None]
     ends = np.array(density.domain).T[..., None]
     reach = FURTHEST * np.maximum(1.0, np.abs(np.clip(0.0, *ends)))

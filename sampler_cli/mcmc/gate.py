@@ -1,6 +1,5 @@
 """The gate: are the rows of these chains as good as independent draws? It judges a pilot run, with tuning frozen."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -11,9 +10,7 @@ from sampler_cli.diagnostics.chains import Mixing
 
 LOG_DENSITY = "log f"
 # Effective draws per row. The promise is a half, and the rest is margin for the pilot's own noise.
-PROMISED, LEAST_EFFICIENCY = 0.5, 0.65
-# The correlation between successive rows that a new spacing aims at.
-AIMED_MEMORY = 0.1
+PROMISED, LEAST_EFFICIENCY, AIMED_EFFICIENCY = 0.5, 0.65, 0.68
 # A short pilot cannot measure a long memory, so the spacing grows by factors between these.
 LEAST_GROWTH, MOST_GROWTH = 1.25, 4.0
 # A chain is stuck if it spends the whole pilot in a part of the range that holds only this share of the draws.
@@ -28,11 +25,12 @@ Watched = Mapping[str, Array]  # quantities, each with shape (chains, draws)
 class Verdict(NamedTuple):
     fault: str = ""  # empty if the chains pass
     growth: float = 1.0  # the factor by which rows should be further apart
+    is_enough: bool = False  # whether that is sure to mend the fault
 
 
 def judge(watched: Watched) -> Verdict:
     verdict = judge_mixing({name: Mixing(draws) for name, draws in watched.items()}, LEAST_EFFICIENCY)
-    if verdict.fault:
+    if verdict.fault and not verdict.is_enough:
         return verdict
     for name, draws in watched.items():
         edges = np.quantile(draws, [*LEVELS, OUTSKIRTS, 1 - OUTSKIRTS])
@@ -42,7 +40,7 @@ def judge(watched: Watched) -> Verdict:
         change = below[..., :half].sum(2) - below[..., -half:].sum(2)  # independent from chain to chain
         if (np.abs(change.sum(1)) > MOST_DRIFT * np.sqrt((change**2).sum(1))).any():
             return Verdict(f"the distribution of {name} is still drifting", LEAST_GROWTH)
-    return Verdict()
+    return verdict
 
 
 def judge_mixing(mixing: Mapping[str, Mixing], least: float) -> Verdict:
@@ -50,9 +48,10 @@ def judge_mixing(mixing: Mapping[str, Mixing], least: float) -> Verdict:
     efficiency, name = min((min(each.ess_bulk, each.ess_tail) / each.size, name) for name, each in mixing.items())
     if not efficiency < least:
         return Verdict()
-    growth = math.log(AIMED_MEMORY) / math.log((1 - efficiency) / (1 + efficiency))
+    # Rows k times as far apart have at most 1/k of the sum of the correlations, if those fall with the lag.
+    growth = (1 / efficiency - 1) / (1 / AIMED_EFFICIENCY - 1)
     fault = f"{name} mixes too slowly ({efficiency:.2g} effective draws a row)"
-    return Verdict(fault, min(max(growth, LEAST_GROWTH), MOST_GROWTH))
+    return Verdict(fault, min(max(growth, LEAST_GROWTH), MOST_GROWTH), growth <= MOST_GROWTH)
 
 
 def agrees(x: Array, reference: Array) -> bool:

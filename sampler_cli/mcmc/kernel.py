@@ -1,9 +1,9 @@
-"""One sweep of the chains: independence proposals, and then local moves for the chains that refused them all.
+"""One sweep of the chains: perhaps a Hamiltonian step; independence proposals; a slice step if all were refused.
 
 f is the target, q the proposal, and the *excess* is log(f/q). A chain refuses a proposal exactly if its own excess is
 above a bar that the proposal sets. So those that refused all are distributed as f where the excess is above the highest
 bar, and any move that keeps that distribution may follow: a form of delayed rejection (Tierney and Mira 1999).
-The last is a slice step (Neal 2003), which always moves. So no two rows are equal, at little cost where q fits well.
+A slice step (Neal 2003) always moves. So no two rows are equal, at little cost where q fits well.
 """
 
 import math
@@ -148,18 +148,15 @@ class Kernel:
 
     def sweep(self, chains: Chains, rng: Generator, tally: Tally) -> Chains:
         self.target.effort.sweeps += 1
-        chains, left, bars = self.independence_steps(chains, rng, tally)
-        if not len(left):
-            return chains
-        local = chains.take(left)
         if self.hamiltonian:
-            local = self.hamiltonian_step(self.hamiltonian, local, bars, rng, tally)
-        return chains.updated(left, self.slice_step(local, bars, rng))
+            chains = self.hamiltonian_step(self.hamiltonian, chains, rng, tally)
+        chains, left, bars = self.independence_steps(chains, rng, tally)
+        return chains.updated(left, self.slice_step(chains.take(left), bars, rng)) if len(left) else chains
 
     def _weight(self, chains: Chains) -> Array:
         return np.asarray(chains.excess + self.umbrella(chains.excess)) if self.umbrella.depth else chains.excess
 
-    def _height(self, chains: Chains, bars: Array) -> Array:
+    def _height(self, chains: Chains, bars: Array | float = -math.inf) -> Array:
         """The log density that local moves keep."""
         return np.where(self._weight(chains) >= bars, chains.log + self.umbrella(chains.excess), -np.inf)
 
@@ -206,7 +203,7 @@ class Kernel:
                 break
         return chains
 
-    def hamiltonian_step(self, move: Hamiltonian, chains: Chains, bars: Array, rng: Generator, tally: Tally) -> Chains:
+    def hamiltonian_step(self, move: Hamiltonian, chains: Chains, rng: Generator, tally: Tally) -> Chains:
         """By the leapfrog rule, which is reversible and keeps volume (Neal 2011)."""
         u, metric, last = chains.u, move.metric, move.leapfrog_steps
         components, log_shares = _picked(metric.log_shares(u), rng)
@@ -220,8 +217,8 @@ class Kernel:
             if k < last:
                 u = u + steps * metric.coloured(components, momentum)
         proposed = self.at(u)
-        gain = self._height(proposed, bars) + metric.log_shares(u)[components, np.arange(len(steps))]
-        gain += ((first**2).sum(0) - (momentum**2).sum(0)) / 2 - self._height(chains, bars) - log_shares
+        gain = self._height(proposed) + metric.log_shares(u)[components, np.arange(len(steps))]
+        gain += ((first**2).sum(0) - (momentum**2).sum(0)) / 2 - self._height(chains) - log_shares
         accepted = gain > -rng.standard_exponential(len(steps))
         tally.note(HAMILTONIAN, accepted)
         return chains.updated(accepted, proposed.take(accepted))

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from sampler_cli.arrays import EPS, Array
 from sampler_cli.errors import BadInput, Declined
@@ -88,7 +89,11 @@ def reject_infinite_poles(target: Target, summits: Places) -> None:
     for top, signs in zip(x.T, inwards.T, strict=True):
         nudges = signs * POLE_FLOATS * np.spacing(np.maximum(np.abs(top), 1e-3))
         log = target.view.log_at(np.column_stack([top, top[:, None] + np.diag(nudges)]))
-        if len(sharp := np.flatnonzero(np.abs(log[1:] - log[0]) > 1)):
+        if (is_sharp := np.abs(log[1:] - log[0]) > 1).any():
+            # With a scale held at all but zero, any funnel would pass for a pole.
+            gaps = np.minimum(top - target.space.lo[:, 0], target.space.hi[:, 0] - top)
+            nudges = np.where((gaps < 1 / FAR) & ~is_sharp, signs * np.maximum(gaps, np.abs(nudges)), nudges)
+            sharp = np.flatnonzero(is_sharp | ((gaps < 1 / FAR) & (signs != 0)))
             goals = list(
                 map(simplest_between, (top - 2 * np.abs(nudges)).tolist(), (top + 2 * np.abs(nudges)).tolist())
             )
@@ -131,6 +136,19 @@ def _ends_steady(low: Array, high: Array, slack: float = STEADY) -> Array:
     later = np.fmin.accumulate(high[:1:-1], axis=0)[::-1]
     falls = np.logical_or.accumulate((later < low[1:-1] - slack)[::-1], axis=0)[::-1]
     return np.asarray((steady & ~falls).any(0))
+
+
+def reject_undecided(target: Target, u: Array, rng: Generator) -> None:
+    """Chains take a point without a value for one without mass. Among the draws or just beyond them, that is unsafe."""
+    first, second = (u[:, rng.integers(u.shape[1], size=target.affordable(CHECK_WORK / 2, 64, 4096))] for _ in range(2))
+    x, log_jacobian = target.place(first + (second - first) * rng.uniform(-0.1, 1.1, first.shape[1]))
+    undecided = np.isnan(target.effort.spread(target.view.log_at, x, target.cost)) & (log_jacobian > -np.inf)
+    if undecided.mean() > MOST_MEANINGLESS:
+        place = place_text(target.view.outer, x[:, undecided.argmax()])
+        raise Declined(
+            f"the formula is 0/0, or cannot be decided in 64-bit floats, at {place}.\n"
+            "Give it a value there with where(...), or try a narrower --domain."
+        )
 
 
 def reject_beyond_floats(target: Target, u: Array, most: float = MOST_MEANINGLESS) -> None:

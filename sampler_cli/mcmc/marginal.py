@@ -85,7 +85,7 @@ class Marginal(View):
         rest, support, *coefficients = values
         if (suspect := (support < 0) | (support % 1 > 0)).any():  # the density knows what is wrong there, if anything
             self.density.log_at(*self.split.joined(t[:, suspect], self.centre[:, None]))
-        rest = np.where(support == 1, rest, -np.inf)
+        rest = np.where(support == 1, rest, np.where(np.isnan(support), np.nan, -np.inf))
         return rest, Conditional(self.split.layout, self._assembly(coefficients, len(rest)))
 
     def log_at(self, x: Array) -> Array:

@@ -34,9 +34,7 @@ from sampler_cli.survey.distribution import Distribution
 from sampler_cli.survey.survey import Survey
 
 # An envelope is tried for so many variables, if a point costs at most so many operations: for one, and for more.
-MOST_ENVELOPED, SURVEY_COST, BOXES_COST = 3, 2e5, 100
-# A search that ended while still finding peaks is trusted only if they merge into this few modes, as on a ring.
-FEW_MODES = 8
+MOST_ENVELOPED, SURVEY_COST, BOXES_COST = 4, 2e5, 100
 # These give log C to a few thousandths.
 EVIDENCE_POINTS = 2**14
 
@@ -125,8 +123,13 @@ class Chained(Part):
         self._has_one_peak = len(peaks.places.log) == 1
         self._pilot, self.verdict = warm_up(target, peaks.places, rng, rows)
         self._kernel, self.thin = self._pilot.kernel, self._pilot.thin
-        if not peaks.exhausted and not self.verdict.fault and (count := len(self.modes(rng))) > FEW_MODES:
-            self.verdict = Verdict(f"the search had found {count} modes and was still finding more")
+        if peaks.unscanned:
+            self.verdict = Verdict(f"the density has too many narrow peaks along {peaks.unscanned[0]} to find them all")
+        # Where peaks are too many to list, as on a ring, those that warm-up was not told of must be no harder to reach.
+        elif peaks.unused.size and not self.verdict.fault:
+            unused = self._kernel.at(np.pad(peaks.unused, ((0, target.view.inner), (0, 0))))
+            if unused.excess.max() > self._pilot.trace.excess.max():
+                self.verdict = Verdict(f"the search had found {len(peaks.places.log)} peaks and was still finding more")
 
     def draw(self, rng: Generator, count: int) -> Array:
         """Pilot chains chosen at random; if they are too few, also where they stand some rows later."""
@@ -148,7 +151,7 @@ class Chained(Part):
 
     def evidence(self, rng: Generator) -> Evidence:
         kernel = self._kernel
-        proposals = kernel.at(kernel.proposal.draw(rng, kernel.target.affordable(5e7, 512, EVIDENCE_POINTS)))
+        proposals = kernel.at(kernel.proposal.draw(rng, kernel.target.affordable(2e7, 512, EVIDENCE_POINTS)))
         return bridge(self._pilot.trace.excess, proposals.excess)
 
 

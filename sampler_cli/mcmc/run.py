@@ -21,7 +21,7 @@ from sampler_cli.methods.sampler import MOST_SUMMARISED, Line, Run, Sampler, Set
 from sampler_cli.model import Density
 from sampler_cli.stream.seeds import generator
 from sampler_cli.survey.description import USUAL_QUANTILES
-from sampler_cli.words import LISTED, digits_for, label_text, number_text, share_text, shortened
+from sampler_cli.words import LISTED, digits_for, label_text, number_text, share_text, shortened, table_rows
 
 # A block ends at this many values or, so that progress shows, at this many operations.
 BLOCK_VALUES, BLOCK_WORK = 2**17, 1e9
@@ -238,9 +238,7 @@ def _table(variables: dict[str, Estimates]) -> list[Line]:
     names = list(variables)[:MOST_SUMMARISED]
     if not names:
         return []
-    cells = [HEADINGS, *(_cells(variables[name]) for name in names)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    texts = ["  ".join(map(str.rjust, row, widths)) for row in cells]
+    texts = table_rows([HEADINGS, *(_cells(variables[name]) for name in names)])
     lines = list(zip(["", *map(label_text, names)], texts, strict=True))
     if rest := list(variables.values())[len(names) :]:
         r_hat = max(each.r_hat for each in rest)

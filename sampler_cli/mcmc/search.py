@@ -1,9 +1,11 @@
 """Finding the peaks of a target, with no hints.
 
 Climbs begin at the best of a pool of points: random ones of every scale, and those that the bounds favour. They begin
-again wherever the peaks found so far do not explain a point of the pool, or a mirror image of a peak.
+again wherever the peaks found so far do not explain a point of the pool, or a mirror image of a peak; and from the best
+points of a `scan`, if the density is rugged.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,27 +13,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import Array, log_sum
 from sampler_cli.errors import BadInput
-from sampler_cli.mcmc.beam import NARROWEST, beam_width, promising_points
+from sampler_cli.mcmc.beam import beam_width, promising_points, searchable
 from sampler_cli.mcmc.climb import Places, climb, joined, measured, unlike
 from sampler_cli.mcmc.limits import MEANINGLESS, reject_infinite_poles
 from sampler_cli.mcmc.mixture import Mixture
+from sampler_cli.mcmc.scan import scan
 from sampler_cli.mcmc.target import Target
 from sampler_cli.model import Density
-from sampler_cli.model.expression import product
-from sampler_cli.model.model import Model
 
 # The operations for one step of all climbs, and for the random points.
-CLIMB_WORK, SCAN_WORK = 3e6, 6e7
+CLIMB_WORK, POOL_WORK = 3e6, 3e7
 CANDIDATES_PER_CLIMB = 8
 # The ends that are approached, by so many e-folds, and the points that are tried along each other variable there.
 MOST_ENDS, TOWARDS_END, LINE_POINTS = 8, 4.0, 32
 MOST_GENERATIONS, MOST_PEAKS = 8, 256
+# The fewest climbs from a scan in a generation, and the gain in log mass after which the scan is made again.
+SCANNED_CLIMBS, RESCAN = 48, 3.0
 # Places that are no summit, from one generation.
 MOST_SLABS = 4
 # In log mass below the heaviest peak; with a further half for each variable, since Laplace's estimate is rough.
 NEGLIGIBLE = 12.0
+# A peak that is this far below all together, in log mass, would not be missed.
+SLIGHT = 7.0
 # In widths of the narrower one.
 SAME_PEAK = 1.5
 # A point is unexplained if log f there is this far above what the known peaks give, and dips by so much on the way.
@@ -39,17 +44,24 @@ SURPRISE, DIP = 2.0, 0.5
 WAYPOINTS = np.array([0.001, 0.01, 0.07, 0.23, 0.5, 0.71, 0.89])
 
 
+class Beam(NamedTuple):
+    density: Density  # of some of the outer variables
+    points: Array
+
+
 class Peaks(NamedTuple):
     places: Places  # the heaviest first
-    exhausted: bool  # the last generation of climbs found nothing new
+    unused: Array  # if the search was still finding peaks: the summits after a further generation, as a test
+    unscanned: list[str]  # variables along which the density is too rugged to be searched
 
 
 def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
     """In the outer variables. `hints` are further places from which to climb."""
     size = target.outer
     count = target.affordable(CLIMB_WORK / (size + 3) ** 2, 4, 64)
-    probes = target.space.probes(rng, target.affordable(SCAN_WORK, 16 * count, 2**16 // size))
-    pool = np.hstack([probes, _from_bounds(target, rng)])
+    probes = target.space.probes(rng, target.affordable(POOL_WORK, 16 * count, 2**16 // size))
+    beams = [_beamed(target, each, rng) for each in searchable(target.view.density, target.view.outer)]
+    pool = np.hstack([probes, *(_put_in(target, beam, probes, rng) for beam in beams)])
     log = target.log_at(pool)
     pool, log = pool[:, log > -np.inf], log[log > -np.inf]
     if not len(log) + hints.shape[1]:
@@ -58,40 +70,61 @@ def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
             "Check the formula and its constraints, or give a point of the support with --start."
         )
     peaks = _heaviest(target, _above(target, np.hstack([hints, pool[:, _picked(log, count, rng)]])))
-    if (near_ends := _towards_ends(target, peaks, rng)).size:
-        peaks = _heaviest(target, joined(peaks, _above(target, near_ends)))
-    for _ in range(MOST_GENERATIONS):
+    partial = [beam for beam in beams if beam.density is not target.view.density]
+    starts = [_towards_ends(target, peaks, rng), *(_on_hills(target, beam, peaks.centres[0], rng) for beam in partial)]
+    if np.hstack(starts).size:
+        peaks = _heaviest(target, joined(peaks, _above(target, np.hstack(starts))))
+    scanned_at = -np.inf
+    for generation in range(MOST_GENERATIONS + 1):
+        if peaks.log_masses[0] > scanned_at + RESCAN:
+            (queue, unscanned), scanned_at = scan(target, peaks, rng), peaks.log_masses[0]
+        scanned, queue = np.split(queue, [SCANNED_CLIMBS + 2 * len(peaks.log)], axis=1)
         images = _images(peaks, rng, CANDIDATES_PER_CLIMB * max(count, len(peaks.log)))
         starts = [
+            scanned,
             _unexplained(target, peaks, pool, log, count, rng),
             _unexplained(target, peaks, images, target.log_at(images), max(count, 2 * len(peaks.log)), rng),
         ]
         before = peaks
         if np.hstack(starts).size:
             peaks = _heaviest(target, joined(peaks, _above(target, np.hstack(starts))))
-        if len(peaks.log) <= len(before.log) and peaks.log_masses[0] < before.log_masses[0] + 1:
-            return Peaks(peaks, exhausted=True)
-        if len(peaks.log) > MOST_PEAKS / 2:
+        if len(peaks.log) <= min(len(before.log), MOST_PEAKS - 1) and peaks.log_masses[0] < before.log_masses[0] + 1:
+            return Peaks(peaks, np.empty((size, 0)), unscanned)
+        if len(before.log) > MOST_PEAKS / 2 or generation == MOST_GENERATIONS:
             break
-    return Peaks(peaks, exhausted=False)
+    return Peaks(before, peaks.centres.T[:, peaks.log_masses > log_sum(peaks.log_masses) - SLIGHT], unscanned)
 
 
-def _from_bounds(target: Target, rng: Generator) -> Array:
-    """Bounds are those of the density if they can be afforded, and else of some factors, in a narrower beam."""
-    density, x = target.view.density, np.empty((target.outer, 0))
-    if len(density.names) == target.outer and (width := beam_width(density)):
-        x = promising_points(density, width, rng)
-    else:
-        names = {variable.name for variable in target.view.outer}
-        variables = tuple(variable for variable in density.model.variables if variable.names[0] in names)
-        factors = [each for each in density.model.factors if each.variables <= {each.name for each in variables}]
-        for chosen in (factors, [each for each in factors if not each.has_axes]):
-            part = Density(Model(variables, product(chosen), ""))
-            if width := beam_width(part):
-                with suppress(BadInput):  # they may be negative where their product with the rest is not
-                    x = promising_points(part, min(width, 4 * NARROWEST), rng)
-                break
-    return target.space.locate(rng.permutation(x, axis=1)[:, : target.affordable(SCAN_WORK, 64, 2**16)], rng)
+def _beamed(target: Target, density: Density, rng: Generator) -> Beam:
+    x = np.empty((len(density.names), 0))
+    # Some factors may be negative where their product with the rest is not.
+    with suppress(*(() if density is target.view.density else (BadInput,))):
+        x = promising_points(density, beam_width(density), rng)
+    return Beam(density, x)
+
+
+def _put_in(target: Target, beam: Beam, others: Array, rng: Generator) -> Array:
+    """As many of its points as can be afforded, with the variables that it lacks taken from the others."""
+    points = rng.permutation(beam.points, axis=1)[:, : target.affordable(POOL_WORK / 2, 64, 2**16)]
+    x = target.place(others[:, np.arange(points.shape[1]) % others.shape[1]])[0]
+    names = [variable.name for variable in target.view.outer]
+    x[list(map(names.index, beam.density.names))] = points
+    return target.space.locate(x, rng)
+
+
+def _on_hills(target: Target, beam: Beam, centre: Array, rng: Generator) -> Array:
+    """Its highest point on each hill, if it has several, with the variables that it lacks made to fit."""
+    density, x = beam
+    log, tops = density.log_at(*x), [x[:, :0]]
+    while len(log) and len(tops) <= MOST_GENERATIONS:
+        tops.append(top := x[:, [log.argmax()]])
+        beyond = ~_leads_to(lambda path: density.log_at(*path), x, log, top.T, np.full(len(log), log.max()))
+        x, log = x[:, beyond], log[beyond]
+    if len(tops) <= 2:
+        return np.empty((target.outer, 0))
+    u = _put_in(target, Beam(density, np.hstack(tops)), centre[:, None], rng)
+    held = np.array([[variable.name in density.names] * u.shape[1] for variable in target.view.outer])
+    return climb(target, u, held)[0].centres.T
 
 
 def _picked(log: Array, count: int, rng: Generator) -> Array:
@@ -168,14 +201,14 @@ def _unexplained(target: Target, peaks: Places, u: Array, log: Array, count: int
     surprising = np.flatnonzero(log > expected.max(0) + SURPRISE)
     chosen = surprising[_picked(log[surprising], CANDIDATES_PER_CLIMB * count, rng)]
     homes = expected[:, chosen].argmax(0)
-    chosen = chosen[~_leads_to(target, u[:, chosen], log[chosen], peaks.take(homes))]
+    chosen = chosen[~_leads_to(target.log_at, u[:, chosen], log[chosen], peaks.centres[homes], peaks.log[homes])]
     return u[:, chosen[_picked(log[chosen], count, rng)]]
 
 
-def _leads_to(target: Target, u: Array, log: Array, peaks: Places) -> Array:
-    """Whether each point is no higher than its peak, and has no valley on the straight way there."""
-    path = u[..., None] + (peaks.centres.T - u)[..., None] * WAYPOINTS
-    heights = np.column_stack([log, target.log_at(path.reshape(len(u), -1)).reshape(path.shape[1:]), peaks.log])
+def _leads_to(log_at: Callable[[Array], Array], u: Array, log: Array, summits: Array, tops: Array) -> Array:
+    """Whether each point is no higher than the top at its summit, and has no valley on the straight way there."""
+    path = u[..., None] + (summits.T - u)[..., None] * WAYPOINTS
+    heights = np.column_stack([log, log_at(path.reshape(len(u), -1)).reshape(path.shape[1:]), tops])
     return np.asarray((np.maximum.accumulate(heights, axis=1) - heights).max(1) < DIP)
 
 
@@ -186,9 +219,8 @@ def _heaviest(target: Target, places: Places) -> Places:
     for i in range(MOST_GENERATIONS):
         if i + 1 < len(peaks.log):
             lesser = (np.arange(len(peaks.log)) > i) & (peaks.log_volumes < peaks.log_volumes[i] + 1)
-            lesser[lesser] = _leads_to(
-                target, peaks.centres.T[:, lesser], peaks.log[lesser], peaks.take(np.full(lesser.sum(), i))
-            )
+            u, log = peaks.centres.T[:, lesser], peaks.log[lesser]
+            lesser[lesser] = _leads_to(target.log_at, u, log, peaks.centres[[i]], np.full(len(log), peaks.log[i]))
             peaks = peaks.take(~lesser)
     return peaks
 

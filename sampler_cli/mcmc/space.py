@@ -198,5 +198,7 @@ class Space:
         """Random u. Every other one is ordinary, and would be uniform between two ends. The rest are of all scales."""
         u = rng.logistic(size=(len(self.lo), count))
         decades = rng.normal(0.5, 2.0, count) + rng.normal(size=u.shape) * rng.uniform(0, 2, count)
-        scaled = np.where(self.plain[:, None], u * 10**decades, u + 2 * decades * rng.choice([-1, 1], count))
+        # Between ends, most go close to one, and some close to the middle.
+        multiplied = self.plain[:, None] | (decades < 0).all(0)
+        scaled = np.where(multiplied, u * 10**decades, u + 2 * decades * rng.choice([-1, 1], count))
         return np.where(np.arange(count) % 2, scaled, u)

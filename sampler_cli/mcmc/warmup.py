@@ -13,9 +13,9 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array, log_sum_exp
 from sampler_cli.mcmc.climb import Places, climb
-from sampler_cli.mcmc.gate import AIMED_MEMORY, LOG_DENSITY, OUTSKIRTS, Verdict, judge
+from sampler_cli.mcmc.gate import LOG_DENSITY, OUTSKIRTS, Verdict, judge
 from sampler_cli.mcmc.kernel import HAMILTONIAN, INDEPENDENCE, Chains, Hamiltonian, Kernel, Tally, Umbrella
-from sampler_cli.mcmc.limits import reject_beyond_floats, reject_infinite_tails
+from sampler_cli.mcmc.limits import reject_beyond_floats, reject_infinite_tails, reject_undecided
 from sampler_cli.mcmc.mixture import Mixture, grown, refitted
 from sampler_cli.mcmc.space import Sinh
 from sampler_cli.mcmc.target import Effort, Target, place_text
@@ -26,7 +26,10 @@ from sampler_cli.words import share_text
 BUDGET, FEWEST_EVALUATIONS = 2e10, 2e5
 ROUND_DRAWS, PILOT_DRAWS, MOST_ROUNDS = 8, 32, 20
 FEWEST_CHAINS, MOST_CHAINS = 64, 1024
-MOST_TRIES = 32
+# Independence proposals in a sweep: under the umbrella or beside a Hamiltonian step, and otherwise.
+FEW_TRIES, MOST_TRIES = 4, 32
+# The share of the chains that may refuse all those of a sweep.
+UNMOVED = 0.2
 # A pilot takes fewer chains if fewer than this many pilots would spend the budget.
 PILOTS_IN_BUDGET = 16
 # Components times variables: for those that stay on the peaks, and half as many for those that are added.
@@ -85,6 +88,7 @@ def warm_up(target: Target, peaks: Places, rng: Generator, rows: int) -> tuple[S
         pilot, verdict = tested(stage, rng, rows, limit)
         if not verdict.fault or not limit.allows(2 * PILOT_DRAWS * pilot.thin):
             reject_infinite_tails(target, pilot.chains.u)
+            reject_undecided(target, pilot.trace.pooled().u, rng)
             return pilot, verdict
         stage = stage._replace(thin=max(stage.thin, pilot.thin // 2))
 
@@ -223,10 +227,7 @@ def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit, rows: int)
             )
             proposal = kernel.proposal
             umbrella = _umbrella(draws.log - log_sum_exp(proposal.log_terms(proposal.distances(draws.u))), weights)
-        kernel = replace(kernel, umbrella=umbrella, tries=min(4, _tries(rate, kernel.target.size)))
-        if kernel.hamiltonian:
-            step = _retuned(kernel.hamiltonian.step, stage.tally)
-            kernel = replace(kernel, hamiltonian=Hamiltonian(step, refitted(kernel.hamiltonian.metric, draws.u)))
+        kernel = replace(kernel, umbrella=umbrella, tries=min(FEW_TRIES, _tries(rate, kernel.target.size)))
     return stage
 
 
@@ -254,17 +255,15 @@ def _improved(kernel: Kernel, anchors: int, draws: Chains, pool: Array, umbrella
 
 def _tries(rate: float, size: int) -> int:
     """Enough for most chains to accept one. Where hardly any would, local moves do more for the cost."""
-    enough = math.log(1.5 * AIMED_MEMORY) / math.log1p(-min(max(rate, 1e-9), 0.99))
+    enough = math.log(UNMOVED) / math.log1p(-min(max(rate, 1e-9), 0.99))
     return max(1, math.ceil(min(enough, 50 * rate * size, MOST_TRIES)))
-
-
-def _retuned(step: float, tally: Tally) -> float:
-    return float(np.clip(step * math.exp(tally.rates.get(HAMILTONIAN, HAMILTONIAN_RATE) - HAMILTONIAN_RATE), 1e-3, 2))
 
 
 def with_hamiltonian(stage: Stage, per_peak: Mixture, rng: Generator) -> Stage:
     """With a Hamiltonian step, if it covers more ground for its cost than slice steps do."""
-    kernel, chains = stage.kernel, stage.chains
+    # The gradient knows nothing of the umbrella, under which even the shortest steps would often be refused.
+    kernel = replace(stage.kernel, umbrella=Umbrella())
+    chains = stage.chains.take(np.arange(FEWEST_CHAINS))
     effort, bars = kernel.target.effort, np.full(len(chains.log), -np.inf)
     metric = refitted(per_peak if len(per_peak) <= FEW_PEAKS else per_peak[:1], stage.trace.pooled().u)
     step = kernel.hamiltonian.step if kernel.hamiltonian else 1 / kernel.target.size**0.25
@@ -278,18 +277,18 @@ def with_hamiltonian(stage: Stage, per_peak: Mixture, rng: Generator) -> Stage:
     slice_speed = speed(chains, kernel.slice_step(chains, bars, rng), spent)
     for _ in range(ROUND_DRAWS):
         before, spent, tally = chains, effort.operations, Tally()
-        chains = kernel.hamiltonian_step(Hamiltonian(step, metric), chains, bars, rng, tally)
-        step = _retuned(step, tally)
+        chains = kernel.hamiltonian_step(Hamiltonian(step, metric), chains, rng, tally)
+        step = float(np.clip(step * math.exp(tally.rates[HAMILTONIAN] - HAMILTONIAN_RATE), 1e-3, 2))
     # A trajectory also renews log f, which slice steps change only a little at a time.
     move = Hamiltonian(step, metric) if 2 * speed(before, chains, spent) > slice_speed else None
-    return stage._replace(kernel=replace(kernel, hamiltonian=move), chains=chains)
+    return stage._replace(kernel=replace(stage.kernel, hamiltonian=move))
 
 
 def tested(stage: Stage, rng: Generator, rows: int, limit: Limit) -> tuple[Stage, Verdict]:
     """Take the umbrella away and put the kernel to the gate, with more work for each row until it passes."""
     kernel = replace(stage.kernel, umbrella=Umbrella(), tries=1)
     rate = advanced(stage, replace(kernel, hamiltonian=None), rng, 4).tally.rates[INDEPENDENCE]
-    tries, thin = _tries(rate, kernel.target.size), stage.thin
+    tries, thin = min(_tries(rate, kernel.target.size), FEW_TRIES if kernel.hamiltonian else MOST_TRIES), stage.thin
     for _ in range(3):
         kernel = replace(kernel, tries=tries)
         affordable = int(BUDGET / PILOTS_IN_BUDGET / (PILOT_DRAWS * thin * kernel.sweep_cost))
@@ -301,13 +300,14 @@ def tested(stage: Stage, rng: Generator, rows: int, limit: Limit) -> tuple[Stage
             pilot = advanced(pilot, kernel, rng, PILOT_DRAWS, thin)
             reject_beyond_floats(kernel.target, pilot.trace.pooled().u)
             verdict = judge(watched(kernel.target, pilot.trace))
-        if not verdict.fault and not _follows_any_neck(stage.trace.pooled(), pilot, rng):
-            return pilot, NARROW_NECK
-        if rate > GOOD_RATE and tries < MOST_TRIES // 4:
+        if verdict.fault and rate > GOOD_RATE and tries < MOST_TRIES // 4 and not kernel.hamiltonian:
             tries = math.ceil(tries * verdict.growth)
         else:
             thin = math.ceil(thin * verdict.growth)
-        if not verdict.fault or not limit.allows(PILOT_DRAWS * thin):
+            if verdict.is_enough or not verdict.fault:
+                pilot = pilot._replace(thin=thin)
+                return pilot, Verdict() if _follows_any_neck(stage.trace.pooled(), pilot, rng) else NARROW_NECK
+        if not limit.allows(PILOT_DRAWS * thin):
             break
     return pilot, verdict
 

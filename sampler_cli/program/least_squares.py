@@ -25,7 +25,7 @@ def as_few_squares(square: Node) -> Node | None:
     residual, scale = square.args[0], ONE
     if residual.op is tree.DIVIDE and not residual.args[1].axis:
         residual, scale = residual.args
-    linear = _linear(residual)
+    linear = linear_parts(residual)
     if not linear or len(linear) > MOST_NODES or square.width <= 2 * len(linear):
         return None
     nodes = sorted(linear, key=lambda node: node is ONE)
@@ -45,7 +45,8 @@ def _triangle(matrix: Any) -> Any:
     return np.where(np.abs(triangle) > noise, triangle, 0.0)
 
 
-def _linear(root: Node) -> Linear | None:
+def linear_parts(root: Node) -> Linear | None:
+    """The node as a sum of such products, if it is one."""
     found: dict[Node, Linear] = {}
     for node in in_order([root], lambda node: node.args if node.axis else ()):
         args = [found[arg] for arg in node.args] if node.axis else []

@@ -7,7 +7,7 @@ one user are fused into it. What numexpr lacks is left to NumPy and SciPy.
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numexpr
@@ -15,7 +15,8 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.program import axes, tree
-from sampler_cli.program.elementary import EITHER
+from sampler_cli.program.elementary import EITHER, exp
+from sampler_cli.program.least_squares import linear_parts
 from sampler_cli.program.order import in_order
 from sampler_cli.program.program import KEEP_ALL, Kept, Program
 from sampler_cli.program.tree import Node
@@ -28,6 +29,8 @@ MOST_OPERANDS = 12
 LONGEST_REPEATED = 60
 # Points times the width of an axis evaluated at once: small enough for the processor's cache.
 CHUNK = 2**16
+# With fewer, a call of NumPy costs more than it saves.
+FEWEST_PREDICTORS, FEWEST_ROWS = 3, 64
 
 _SMALL_POWERS = {2.0: "({0}*{0})", 3.0: "({0}*{0}*{0})", -1.0: "(1.0/{0})"}
 _NAN = tree.constant(np.nan)
@@ -75,6 +78,22 @@ def _weighted_sum(node: Node) -> Kernel | None:
     return lambda a, b: np.vecdot(a, b)[..., None], [tree.multiply(*factors), column]
 
 
+def _matrix_product(node: Node) -> Kernel | None:
+    """A linear predictor is its coefficients times a matrix of data."""
+    linear = linear_parts(node) if node.axis and node.op in (tree.ADD, tree.MULTIPLY) and len(node.names) > 2 else None
+    if not linear or len(linear) < FEWEST_PREDICTORS or node.width < FEWEST_ROWS:
+        return None
+    matrix = np.array([np.broadcast_to(column, node.width) for column in linear.values()])
+    return lambda *coefficients: np.concatenate(np.broadcast_arrays(*coefficients), -1) @ matrix, list(linear)
+
+
+def _own_kernel(node: Node) -> Kernel | None:
+    """What NumPy does better over many rows of data. Its exponential is vectorised, and numexpr's is not."""
+    if node.op is exp and node.width >= FEWEST_ROWS:
+        return np.exp, node.args
+    return _matrix_product(node) or _weighted_sum(node)
+
+
 class _Plan:
     """The kernels that compute some trees, in order. Second ways are compiled only once a first way has failed."""
 
@@ -83,20 +102,23 @@ class _Plan:
         self.texts: dict[Node, tuple[str, dict[str, Node]]] = {}  # numexpr text not yet compiled, and its inputs
         self.labels: dict[Node, str] = {}
         self.schedules: dict[Node, list[Node]] = {}
+        self.own = cache(_own_kernel)
         nodes = in_order(roots, self.operands)
         shared = self.shared(nodes, roots)
         uses = Counter(arg for node in nodes for arg in self.operands(node))
         for node in nodes:
-            if node.op and node.op.numexpr:
+            if self.fuses(node):
                 self.texts[node] = self.inline(node)
                 if node in shared or (uses[node] > 1 and len(self.texts[node][0]) > LONGEST_REPEATED):
                     self.compile(node)
             elif node.op:
-                self.kernels[node] = _weighted_sum(node) or (node.op.point, _first_ways(node))
+                self.kernels[node] = self.own(node) or (node.op.point, _first_ways(node))
 
-    @staticmethod
-    def operands(node: Node) -> Sequence[Node]:
-        kernel = _weighted_sum(node) if node.op else None
+    def fuses(self, node: Node) -> bool:
+        return bool(node.op and node.op.numexpr and not self.own(node))
+
+    def operands(self, node: Node) -> Sequence[Node]:
+        kernel = self.own(node) if node.op else None
         return kernel[1] if kernel else _first_ways(node)
 
     def shared(self, nodes: list[Node], roots: Sequence[Node]) -> set[Node]:
@@ -104,7 +126,7 @@ class _Plan:
         kernel_of = {root: root for root in roots}
         for node in reversed(nodes):
             for arg in self.operands(node):
-                fuses = node.op and node.op.numexpr and arg.op and arg.op.numexpr and arg.axis == node.axis
+                fuses = self.fuses(node) and self.fuses(arg) and arg.axis == node.axis
                 if not fuses or kernel_of.setdefault(arg, kernel_of[node]) is not kernel_of[node]:
                     kernel_of[arg] = arg
         return {node for node, kernel in kernel_of.items() if kernel is node}
@@ -128,8 +150,15 @@ class _Plan:
         if not np.isnan(first).any():
             return first
         second = node.args[1]
-        self.second_ways.run(values, second)
-        return EITHER.point(first, values.get(second, second.value))
+        if node.width < FEWEST_ROWS or first.ndim < 2:
+            self.second_ways.run(values, second)
+            return EITHER.point(first, values.get(second, second.value))
+        # Over many rows of data, only the points that need it go the slower way.
+        failed, result = np.isnan(first).any(-1), first.copy()
+        some = {part: value[failed] if np.ndim(value) == 2 else value for part, value in values.items()}
+        self.second_ways.run(some, second)
+        result[failed] = EITHER.point(first[failed], some.get(second, second.value))
+        return result
 
     def operand(self, node: Node) -> tuple[str, dict[str, Node]]:
         if node.is_number and np.isfinite(node.value):

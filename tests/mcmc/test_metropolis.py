@@ -17,7 +17,7 @@ from sampler_cli.mcmc import target, warmup
 
 NORMAL = {"log_density": "-(x**2+(y-5)**2/4)/2", "vars": ["x", "y"]}
 # Neither normal nor few enough for boxes, so it takes chains. y is Student's t with 9 degrees.
-CHAINED = {"density": "(1+(x**2+y**2+v**2+w**2)/9)**-6.5", "vars": "x,y,v,w"}
+CHAINED = {"density": "(1+(x**2+y**2+z**2+v**2+w**2)/9)**-7", "vars": "x,y,z,v,w"}
 TEXTBOOK = {"density": "t**-3.5*exp(-1/(2*t))", "domain": "0:3", "proposal": "uniform(0,3)"}
 TWO_PEAKS = {"density": "exp(-x**2/2)+3*exp(-(x-50)**2/2)"}
 LEVEL = 1e-4
@@ -90,7 +90,7 @@ def test_fixed_choices_leave_the_rest_automatic(choices):
     assert stats.kstest(rows[:, 1], stats.norm(5, 2).cdf).pvalue > LEVEL
 
 
-@pytest.mark.parametrize("choices", [{"start": "30,-30,2,0"}, {"step": 0.5, "chains": 60}, {"chains": 2500}], ids=str)
+@pytest.mark.parametrize("choices", [{"start": "30,-30,2,0,1"}, {"step": 0.5, "chains": 60}, {"chains": 2500}], ids=str)
 def test_fixed_choices_beside_automatic_chains(choices):
     rows = Metropolis(**CHAINED, **choices).sample(2500, seed=1)
     assert stats.kstest(rows[:, 1], stats.t(9).cdf).pvalue > LEVEL

@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 from sampler_cli import BadInput, Declined, Metropolis
-from sampler_cli.mcmc import parts, warmup
+from sampler_cli.mcmc import parts, scan, warmup
 
 ROWS = (10_000, 3000, 3000)
 # In standard errors at the promised effective size of half the rows.
@@ -67,6 +67,8 @@ WAVE = {"t": TIMES, "y": 3 * np.sin(1.3 * TIMES + 1) + RNG.normal(size=40)}
 COUNTS = {"year": np.arange(30.0), "k": RNG.poisson(np.where(np.arange(30) < 12, 4.0, 1.5))}
 GROUPS = {"g": np.arange(1, 9), "y": RNG.normal(3, 11, 8), "s": RNG.uniform(8, 16, 8)}
 VISITS = {"g": np.arange(1, 13), "k": RNG.poisson(np.exp(RNG.normal(1.5, 0.6, 12)))}
+DAYS = np.random.default_rng(1).choice(1500, 24, replace=False)
+LONG_WAVE = {"t": DAYS, "y": 3 * np.sin(1.3 * DAYS) + np.random.default_rng(2).normal(size=24)}
 CENTRED = "sum(log(dnorm(y,a[g],s)))+sum(log(dnorm(a,mu,tau)))"
 
 
@@ -113,6 +115,10 @@ TARGETS = {
         log_density(f"-min({squares(5)},25*{squares(5, 4)}-10*log(5))/2", names(5)),
         {"x0+x1+x2>9": 0.5},
     ),
+    "peak multiplied out": (
+        density(f"exp(-{squares(5)}/2)+1e5*exp(-50*({'+'.join(f'{x}**2-10*{x}+25' for x in names(5))}))", names(5)),
+        {"x0+x1+x2>12": 0.5},
+    ),
     "spike and slab": (
         density(f"exp(-{squares(6)}/2)+1e12*exp(-{squares(6)}/2e-4)", names(6)),
         {f"{squares(6)}<0.01": 0.5},
@@ -142,6 +148,10 @@ TARGETS = {
     "logistic": (log_density(LOGISTIC, "a,b", data={"u": DOSES, "y": DEATHS}), {"b": slope_of_logistic()}),
     "aliases": (
         log_density("-sum((y-a*sin(w*t)-b*cos(w*t))^2)/2-(a^2+b^2)/50", "w,a,b", domain="w=0:9", data=WAVE),
+        {"w<3": 1 / 3, "w>6": 1 / 3},
+    ),
+    "aliases with a phase": (
+        log_density("-sum((y-a*sin(w*t+p))^2)/2", "w,a,p", domain=["w=0:9", "a=0:9", "p=0:2*pi"], data=LONG_WAVE),
         {"w<3": 1 / 3, "w>6": 1 / 3},
     ),
     "centred groups": (
@@ -254,6 +264,19 @@ def test_a_heavy_tail_is_there_in_full():
         assert misfit(c["x"] ** 2 + c["y"] ** 2 + c["z"] ** 2 < radius**2, (1 + radius**-2.0) ** -1.5) < LIMIT
 
 
+def test_a_peak_of_the_prior_is_found_beside_long_data():
+    prior = f"-min({squares(5)},100*{squares(5, 3)}-10*log(10))/2"
+    data = {"y": np.random.default_rng(1).normal(size=200)}
+    _, c = drawn(log_density(prior + "+sum(dlogis(y,m-x0,1,log=TRUE))", [*names(5), "m"], data=data), 1000)
+    assert misfit(c["x0"] + c["x1"] + c["x2"] > 8, 0.5) < LIMIT
+
+
+def test_a_wave_too_long_to_scan_is_declined(monkeypatch):
+    monkeypatch.setattr(scan, "WORK", 1e6)
+    with pytest.raises(Declined, match="too many narrow peaks along w"):
+        drawn(TARGETS["aliases with a phase"][0], 100)
+
+
 def test_two_thousand_groups():
     rng = np.random.default_rng(1)
     data = {"g": np.arange(2000), "y": rng.normal(5, np.hypot(2, 1), 2000), "s": np.ones(2000)}
@@ -289,6 +312,7 @@ TWO_NORMALS = "sum(log(dnorm(y,a,s)+dnorm(y,b,t)))-(a^2+b^2)/200-s-t"
         (log_density("-50*(x*y-1)**2"), "integral is infinite"),
         (log_density("-x**2*(9-y**2)-y**2"), "integral is infinite.*grows without end"),
         (density("exp(-x**2-y**2)*((x-3)**2+(y-2)**2-1e-4)"), "negative"),
+        (density("sin(k-3)/(k-3)*exp(-(x-k)**2)", "k,x", integers="k", domain="k=1:5"), "0/0.* k = 3"),
         (density("x**2+y**2<-1"), "zero"),
         (log_density("1e15*cos(x+y)-abs(y)", domain="x=-1:1"), "rounding"),
         (density("(1-x)**-0.95*(x+y)", domain=["x=0:1", "y=0:1"]), "64-bit floats"),
