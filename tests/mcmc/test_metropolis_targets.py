@@ -312,7 +312,7 @@ TWO_NORMALS = "sum(log(dnorm(y,a,s)+dnorm(y,b,t)))-(a^2+b^2)/200-s-t"
         (log_density("-50*(x*y-1)**2"), "integral is infinite"),
         (log_density("-x**2*(9-y**2)-y**2"), "integral is infinite.*grows without end"),
         (density("exp(-x**2-y**2)*((x-3)**2+(y-2)**2-1e-4)"), "negative"),
-        (density("sin(k-3)/(k-3)*exp(-(x-k)**2)", "k,x", integers="k", domain="k=1:5"), "0/0.* k = 3"),
+        (density("sin(k-3)**2/(k-3)**2*exp(-(x-k)**2)", "k,x", integers="k", domain="k=1:5"), "0/0.* k = 3"),
         (density("x**2+y**2<-1"), "zero"),
         (log_density("1e15*cos(x+y)-abs(y)", domain="x=-1:1"), "rounding"),
         (density("(1-x)**-0.95*(x+y)", domain=["x=0:1", "y=0:1"]), "64-bit floats"),
