@@ -144,6 +144,12 @@ law_options = _together(
         "--atom", multiple=True, metavar="X=P", help="Probability P at X, which may be inf. The density has the rest."
     ),
 )
+each_option = click.option(
+    "--each",
+    type=FILE,
+    metavar="FILE",
+    help="Its columns are parameters. -n draws (default 1) for each row, after that row's own columns. - is a pipe.",
+)
 points_option = click.option(
     "--points",
     type=click.Choice(["random", "stratified", "sobol"]),
@@ -155,7 +161,7 @@ output_options = _together(
         "--derive", multiple=True, metavar="NAME=FORMULA", help="A further column, computed from each row. Repeatable."
     ),
     click.option("--select", multiple=True, metavar="A,B", help="Write only these columns, in this order."),
-    click.option("-n", type=Count(), default=1000, show_default=True, metavar="N", help="Rows, such as 1000 or 1e6."),
+    click.option("-n", type=Count(), metavar="N", help="Rows, such as 1e6. Default: 1000."),
     click.option(
         "--seed",
         type=click.IntRange(0, 2**63 - 1),
@@ -185,7 +191,7 @@ def _formula_file(text: str | None) -> str | None:
 
 def input_files(options: dict[str, Any]) -> dict[str, str]:
     """The files that a command reads, by the option that names each."""
-    paths = {f"--{name}": options.get(name) for name in ("table", "data", "cov")}
+    paths = {f"--{name}": options.get(name) for name in ("table", "data", "cov", "each")}
     if isinstance(tables := paths["--table"], dict):
         paths |= {"--table": None} | {f"--table {name}": path for name, path in tables.items()}
     paths |= {f"--{name.replace('_', '-')}": _formula_file(options.get(name)) for name in ("density", "log_density")}

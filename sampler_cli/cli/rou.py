@@ -5,14 +5,14 @@ import click
 import sampler_cli
 from sampler_cli.cli.options import (
     Command,
+    each_option,
     formula_options,
     law_options,
     output_options,
     plot_option,
-    sampler_keywords,
     table_options,
 )
-from sampler_cli.cli.run import deliver
+from sampler_cli.cli.run import deliver, sampler_for
 from sampler_cli.errors import BadInput
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @law_options
 @table_options
 @click.option("--envelope", type=click.Choice(["fan", "box"]), default="fan", help="box is the textbook rectangle.")
+@each_option
 @output_options
 @plot_option("--plot-region", "The region in the (u, v) plane, with accepted and rejected points.")
 def rou(**options: Any) -> None:
@@ -36,9 +37,9 @@ def rou(**options: Any) -> None:
     Example:
       sampler rou --density "x**(k-1)*exp(-x)" --param k=2.5 --domain 0: -n 1000 -o draws.csv
     """
-    if options["plot_region"] and "," in (options["vars"] or ""):
-        raise BadInput("--plot-region shows the region of one variable.\nTry --plot")
-    deliver(options, lambda: sampler_cli.RatioOfUniforms(**sampler_keywords(options, "envelope")), plot_region=_region)
+    if options["plot_region"] and ("," in (options["vars"] or "") or options["each"]):
+        raise BadInput("--plot-region shows the region of one variable, and of one density.\nTry --plot")
+    deliver(options, lambda: sampler_for(sampler_cli.RatioOfUniforms, options, "envelope"), plot_region=_region)
 
 
 def _region(file: BinaryIO, kind: str, run: "Run") -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 import click
 
 from sampler_cli import __version__
-from sampler_cli.cli.options import PLOT_KINDS, suffix_of
+from sampler_cli.cli.options import PLOT_KINDS, sampler_keywords, suffix_of
 from sampler_cli.cli.outputs import Outputs, open_outputs
 from sampler_cli.cli.progress import progress, status
 from sampler_cli.cli.text import aligned, json_bytes
@@ -27,6 +27,8 @@ _PLAIN_SUFFIXES = (
     "asc ascii bak csv dat data draws log new old out output part partial sample samples temp text tmp txt"
 )
 
+DEFAULT_ROWS = 1000
+
 OwnRun = TypeVar("OwnRun", bound="Run")
 
 
@@ -35,6 +37,8 @@ def deliver(
 ) -> None:
     """Do all that the output options ask. A method's own plots go by the names of their options."""
     format = _format(options)
+    if options["n"] is None:
+        options["n"] = 1 if options.get("each") else DEFAULT_ROWS
     shard_rows(options["n"], options["shard"], seeded=options["seed"] is not None)  # a slip shows before the set-up
     with open_outputs(options) as outputs:
         if format == "npy" and outputs.file("output").isatty():
@@ -59,6 +63,16 @@ def deliver(
         lines = [] if options["quiet"] else [*run.summary(), ("wrote", _written_text(run, options))]
     if lines:
         click.echo(aligned(lines), err=True)
+
+
+def sampler_for(method: Any, options: dict[str, Any], *own: str) -> "Sampler[Any]":
+    """That of a method which takes --each. `own` names its own options."""
+    formulas, keywords = options.get("formulas", ()), sampler_keywords(options, *own)
+    if not options["each"]:
+        return method(*formulas, **keywords)  # type: ignore[no-any-return]
+    from sampler_cli.methods.each.sampler import EachRow
+
+    return EachRow(method, formulas, keywords | {"each": options["each"]}, beside=True)
 
 
 def _format(options: dict[str, Any]) -> str:
@@ -90,12 +104,17 @@ def _write(blocks: Iterator["Array"], run: "Run", outputs: Outputs, format: str)
 
     options, file = outputs.options, outputs.file("output")
     rows = len(run.settings.rows)
-    if format == "npy":
-        writer: CsvWriter | NpyWriter = NpyWriter(file, run.names, rows, run.sampler.dtype)
+    writer: Any
+    if options.get("each"):
+        from sampler_cli.methods.each.writers import writer_beside
+
+        writer = writer_beside(file, run, format, not options["no_header"])
+    elif format == "npy":
+        writer = NpyWriter(file, run.names, rows, run.sampler.dtype)
     else:
         has_header = run.settings.part == 0 and not options["no_header"]
         writer = CsvWriter(file, run.names if has_header else None, run.whole)
-    with progress("drawing", rows, options["quiet"] or file.isatty()) as advance:
+    with progress("drawing", rows, options["quiet"] or file.isatty() or bool(options.get("each"))) as advance:
         for block in blocks:
             writer.write(block)
             advance(len(block))

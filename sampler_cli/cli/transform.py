@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 import sampler_cli
-from sampler_cli.cli.options import Command, output_options, param_option, points_option, sampler_keywords
-from sampler_cli.cli.run import deliver
+from sampler_cli.cli.options import Command, each_option, output_options, param_option, points_option
+from sampler_cli.cli.run import deliver, sampler_for
 
 
 class _TakesFormulas(Command):
@@ -26,6 +26,7 @@ class _TakesFormulas(Command):
 @click.argument("formulas", nargs=-1, required=True, metavar="[NAME=]FORMULA...")
 @param_option
 @points_option
+@each_option
 @output_options
 def transform(**options: Any) -> None:
     """One column per formula. Each name that begins with u or v is an independent uniform inside (0, 1).
@@ -34,4 +35,4 @@ def transform(**options: Any) -> None:
     Example:
       sampler transform "x=sqrt(-2*log(u1))*cos(2*pi*u2)" "y=sqrt(-2*log(u1))*sin(2*pi*u2)" -o draws.csv
     """
-    deliver(options, lambda: sampler_cli.Transform(*options["formulas"], **sampler_keywords(options, "points")))
+    deliver(options, lambda: sampler_for(sampler_cli.Transform, options, "points"))

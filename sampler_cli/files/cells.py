@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 TRUTH = {"true": 1.0, "false": 0.0}
-INFINITY = re.compile(r"\+?(?:inf|infinity|∞)", re.I)
+INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)", re.I)
 MISSING = re.compile(r"NA|N/A|n/a|NaN|nan|<NA>|NULL|#(?:N/?A|NV|[A-Z/0]+[!?])")
 
 # Groups of thousands have no leading zero, which is what makes 0,125 a fraction.

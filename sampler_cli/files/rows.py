@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
@@ -21,6 +21,7 @@ class Row:
     line: int  # counted from 1
     next_line: int  # a quoted cell may hold line breaks
     cells: list[str]
+    typed: list[str] = field(default_factory=list)  # the same, with any blanks around them
 
     @property
     def width(self) -> int:
@@ -38,7 +39,11 @@ class Row:
 
 def lines_of(text: str, first: int = 1) -> Iterator[str]:
     """The lines from number `first` on. A StringIO would take four bytes for each character."""
-    return islice(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), min(first - 1, len(text)), None)
+    return islice(
+        io.TextIOWrapper(io.BytesIO(text.encode(errors="surrogatepass")), "utf-8", "surrogatepass"),
+        min(first - 1, len(text)),
+        None,
+    )
 
 
 def uncommented(line: str, separator: str) -> str:
@@ -63,7 +68,7 @@ def split_rows(lines: Iterable[str], separator: str, first: int = 1, strict: boo
         for cells in reader:
             stripped = [cell.strip() for cell in cells[: MOST_COLUMNS + 1]]
             if any(stripped) or cells == [""]:  # pandas writes a lone missing value as ""
-                yield Row(line, first + reader.line_num, stripped)
+                yield Row(line, first + reader.line_num, stripped, cells)
             line = first + reader.line_num
     except csv.Error as error:
         raise BadInput(f"line {line} cannot be split into cells: {error}.\nLook for a stray quotation mark.") from None

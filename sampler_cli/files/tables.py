@@ -14,7 +14,7 @@ from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files import cells
 from sampler_cli.files.hints import NO_HINTS, Hints
-from sampler_cli.files.layout import counts_rows, find_layout
+from sampler_cli.files.layout import Layout, counts_rows, find_layout
 from sampler_cli.files.rows import BLANKS, COMMENT, Row, lines_of, split_rows, uncommented
 from sampler_cli.files.text import ENCODINGS, Source, decode, label_of, misreadings, read_bytes, reading
 
@@ -47,8 +47,11 @@ class Table:
                 text = text.replace(sign, plain)
             if hints.skip:  # emptied, so that the other lines keep their numbers
                 text = "\n" * min(hints.skip, len(text)) + "".join(lines_of(text, hints.skip + 1))
-            self._layout = layout = find_layout(text, hints.delimiter, has_corner)
-        self._body = text.split("\n", layout.first_line - 1)[-1].rstrip("\n")
+            layout = find_layout(text, hints.delimiter, has_corner)
+        self._lay_out(layout, text.split("\n", layout.first_line - 1)[-1].rstrip("\n"), layout.first_line)
+
+    def _lay_out(self, layout: Layout, body: str, first_line: int) -> None:
+        self._layout, self._body, self._first_line = layout, body, first_line
         self.headers = [" ".join(name.split()) for name in layout.header or [""] * layout.width]
         self.names = [name or f"column{i + 1}" for i, name in enumerate(self.headers)]
         self.has_header, self.first_row = bool(layout.header), layout.head[0]
@@ -92,7 +95,7 @@ class Table:
         """The `numbers` of a column in which inf stands for an event that never comes."""
         values = self._plain_columns.get(index)
         if values is None or not (values > -np.inf).all():
-            values = self._numbers(index, may_be_infinite=True)
+            values = self._numbers(index, [np.inf])
         return np.ascontiguousarray(values)
 
     def texts(self, index: int) -> list[str]:
@@ -151,7 +154,7 @@ class Table:
             return lines_of(text)
         if 0 in self._layout.numeric:
             return map(uncommented, lines_of(text), repeat(self._layout.separator))
-        return starmap(self._uncommented, enumerate(lines_of(text), self._layout.first_line))
+        return starmap(self._uncommented, enumerate(lines_of(text), self._first_line))
 
     def _uncommented(self, number: int, line: str) -> str:
         """In a table that begins with labels, a label may begin like a comment."""
@@ -171,7 +174,7 @@ class Table:
     def _rows(self) -> Iterator[Row]:
         separator, width = self._layout.separator, self._layout.width
         with reading(self.source):
-            for row in split_rows(self._lines(self._body), separator, self._layout.first_line):
+            for row in split_rows(self._lines(self._body), separator, self._first_line):
                 # Between blanks a missing cell leaves no trace, so the others may have moved.
                 if len(row.cells) != width and (separator == BLANKS or row.width > width):
                     found = f"{len(row.cells)} cells" if len(row.cells) > 1 else "1 cell"
@@ -201,15 +204,18 @@ class Table:
             return {}  # a stray quotation mark may have swallowed rows
         return {i: rows[str(i)] for i in numeric}
 
-    def _numbers(self, index: int, may_be_infinite: bool = False) -> Array:
+    def _numbers(self, index: int, infinities: Sequence[float] = ()) -> Array:
         texts = self.texts(index)
         if all(text.lower() in cells.TRUTH for text in texts):
             return np.array([cells.TRUTH[text.lower()] for text in texts])
         mark = self._decimal_mark(index, texts)
         values = np.array([cells.number(text, mark) for text in texts])
-        is_never = np.array([may_be_infinite and bool(cells.INFINITY.fullmatch(text)) for text in texts], bool)
-        values[is_never] = np.inf
-        if (i := first_true(~np.isfinite(values) & ~is_never)) is None:
+        is_allowed = np.isfinite(values)
+        for row in np.flatnonzero(~is_allowed):
+            value = -np.inf if texts[row].startswith("-") else np.inf
+            if cells.INFINITY.fullmatch(texts[row]) and value in infinities:
+                values[row], is_allowed[row] = value, True
+        if (i := first_true(~is_allowed)) is None:
             return values
         if cells.is_number(texts[i]) and math.isnan(values[i]):
             raise self._fault(

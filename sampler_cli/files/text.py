@@ -50,11 +50,15 @@ def read_bytes(source: Source) -> bytes:
     return raw
 
 
-def decode(raw: bytes, encodings: list[str] | str = ENCODINGS) -> str:
-    """With the likeliest of some encodings, or with the one that is named. Lines end in LF."""
+def reject_binary(raw: bytes) -> None:
     for start, kind in _NOT_TEXT.items():
         if raw.startswith(start):
             raise BadInput(f"it is {kind}, not text.\nSave it as CSV.")
+
+
+def decode(raw: bytes, encodings: list[str] | str = ENCODINGS) -> str:
+    """With the likeliest of some encodings, or with the one that is named. Lines end in LF."""
+    reject_binary(raw)
     try:
         text = raw.decode(encodings) if isinstance(encodings, str) else _likeliest(raw, encodings)
     except (LookupError, ValueError) as error:

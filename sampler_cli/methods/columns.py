@@ -30,7 +30,7 @@ class Columns:
         self.drawn_type = value_type(whole)
         names = (*drawn, *derived.names) if derived else self.drawn
         whole = (*whole, *derived.whole) if derived else whole
-        self._picked = _picked(names, select) if select else list(range(len(names)))
+        self._picked = picked(names, select) if select else list(range(len(names)))
         self._derived = derived if max(self._picked) >= len(drawn) else None
         self.names = tuple(names[i] for i in self._picked)
         self.whole = tuple(bool(whole[i]) for i in self._picked)
@@ -70,11 +70,11 @@ def value_type(whole: Sequence[bool]) -> type[np.float64] | type[np.int64]:
     return np.int64 if all(whole) else np.float64
 
 
-def _picked(names: Sequence[str], select: str | Sequence[str]) -> list[int]:
+def picked(names: Sequence[str], select: str | Sequence[str]) -> list[int]:
     """The positions of the columns that lists of names stand for. An indexed name stands for all its elements."""
     spellings = _spellings(names)
     most_pieces = 1 + max(name.count(",") for name in names)
-    picked: list[int] = []
+    found_at: list[int] = []
     for text in [select] if isinstance(select, str) else select:
         pieces = str(text).split(",")
         while pieces:  # a label may hold commas and brackets, so the longest run of pieces that is a name is taken
@@ -82,12 +82,12 @@ def _picked(names: Sequence[str], select: str | Sequence[str]) -> list[int]:
             found = next((spelling for spelling in runs if spelling in spellings), None)
             if found is None:
                 raise _unknown(pieces, names)
-            picked += spellings[found]
+            found_at += spellings[found]
             pieces = pieces[runs[found] :]
-    counts = np.bincount(picked)
+    counts = np.bincount(found_at)
     if counts.max() > 1:
         raise BadInput(f"--select names the column '{label_text(names[int(counts.argmax())])}' twice.")
-    return picked
+    return found_at
 
 
 def _spellings(names: Sequence[str]) -> dict[str, list[int]]:

@@ -90,6 +90,21 @@ class IndependentSampler(Sampler["IndependentRun"]):
         return rows[:n].copy()
 
 
+class ByRowSampler(IndependentSampler):
+    """Given `each`, or arrays among its `params`, the class makes a sampler of draws for each row instead."""
+
+    def __new__(cls, *formulas: Any, **options: Any) -> Any:
+        params = options.get("params")
+        values = [value for _, value in params.items()] if params is not None and hasattr(params, "items") else []
+        if options.get("each") is None and not any(
+            isinstance(value, list | tuple) or np.ndim(value) for value in values
+        ):
+            return super().__new__(cls)
+        from sampler_cli.methods.each.sampler import EachRow
+
+        return EachRow(cls, formulas, options)
+
+
 class IndependentRun(Run):
     sampler: IndependentSampler
 
@@ -129,11 +144,7 @@ class IndependentRun(Run):
         return out
 
     def summary(self) -> list[Line]:
-        shown = list(self._summaries.items())[:MOST_SUMMARISED]
-        lines = self.sampler.summary() + [(label_text(name), summary.text()) for name, summary in shown]
-        if rest := len(self._summaries) - len(shown):
-            lines.append(("...", f"{rest:,} more in --report"))
-        return lines
+        return self.sampler.summary() + summary_lines(self._summaries)
 
     def report(self) -> dict[str, Any]:
         return self.sampler.report() | {"draws": {name: each.as_dict() for name, each in self._summaries.items()}}
@@ -157,6 +168,13 @@ class IndependentRun(Run):
         for start in range(0, len(drawn), step):
             piece = columns(drawn[start : start + step])
             yield piece[:, 0] if len(self.names) == 1 else piece
+
+
+def summary_lines(summaries: dict[str, Summary]) -> list[Line]:
+    lines = [(label_text(name), summary.text()) for name, summary in list(summaries.items())[:MOST_SUMMARISED]]
+    if rest := len(summaries) - len(lines):
+        lines.append(("...", f"{rest:,} more in --report"))
+    return lines
 
 
 def _dask_chunk(sampler: IndependentSampler, n: int, seed: int, stream: str | None, block_info: Any = None) -> Array:

@@ -18,7 +18,7 @@ from sampler_cli.joint.groups import Group, any_shape, groups_of
 from sampler_cli.laws import LawOptions, make_law
 from sampler_cli.methods.columns import Selection, columns_of
 from sampler_cli.methods.cubics import Cubics
-from sampler_cli.methods.independent import IndependentSampler
+from sampler_cli.methods.independent import ByRowSampler
 from sampler_cli.methods.sampler import Line
 from sampler_cli.model import Density
 from sampler_cli.model.model import Model
@@ -37,7 +37,7 @@ ACCURACY = 1e-10  # in probability
 MOST_SOBOL_DIMENSIONS = 21201  # for which SciPy has direction numbers
 
 
-class Inversion(IndependentSampler):
+class Inversion(ByRowSampler):
     """Draws by the inverse CDF, from random, stratified or Sobol points."""
 
     def __init__(
@@ -46,6 +46,7 @@ class Inversion(IndependentSampler):
         *,
         points: str = "random",
         select: Selection = None,
+        each: Any = None,
         **options: Unpack[LawOptions],
     ) -> None:
         self.density = make_law(density, **options)

@@ -21,7 +21,7 @@ from sampler_cli.laws import LawOptions, make_law
 from sampler_cli.methods.columns import Selection, columns_of
 from sampler_cli.methods.envelope import Envelope
 from sampler_cli.methods.fan import Fan
-from sampler_cli.methods.independent import IndependentSampler
+from sampler_cli.methods.independent import ByRowSampler
 from sampler_cli.methods.rectangle import Rectangle
 from sampler_cli.methods.sampler import Line
 from sampler_cli.model import Density
@@ -41,7 +41,7 @@ class Source(Protocol):
         """The draws of one group: shape (rows,) for one variable, (rows, variables) for more."""
 
 
-class RatioOfUniforms(IndependentSampler):
+class RatioOfUniforms(ByRowSampler):
     """Exact independent draws from a density, a mass function or a table."""
 
     def __init__(
@@ -50,6 +50,7 @@ class RatioOfUniforms(IndependentSampler):
         *,
         envelope: str = "fan",
         select: Selection = None,
+        each: Any = None,
         **options: Unpack[LawOptions],
     ) -> None:
         if envelope not in ENVELOPES:

@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     key: Key
     jobs: int
     watch: Callable[[str], None]  # is told how a long start is going
+    stream: str | None = None
 
 
 class Run(ABC):
@@ -131,7 +132,7 @@ class Sampler(ABC, Generic[OwnRun]):
         part = shard[0] - 1 if shard else 0
         seed = checked_seed(seed)
         key = run_key(seed, self._request, stream)
-        return self._start(Settings(n, rows, part, seed, key, checked_jobs(jobs), watch))
+        return self._start(Settings(n, rows, part, seed, key, checked_jobs(jobs), watch, stream))
 
     def sample(self, n: float, seed: Seed = None, jobs: int | None = None, *, stream: str | None = None) -> Array:
         """n rows: shape (n,) for one column, (n, d) for more. The same seed gives the same values for any jobs.

@@ -9,7 +9,7 @@ from typing import Any
 
 from sampler_cli.arrays import Array, scratch
 from sampler_cli.methods.columns import Columns, Selection
-from sampler_cli.methods.independent import IndependentSampler
+from sampler_cli.methods.independent import ByRowSampler
 from sampler_cli.methods.sampler import MOST_SUMMARISED, Line
 from sampler_cli.model.derived import Derived
 from sampler_cli.model.expression import digest, make
@@ -22,7 +22,7 @@ from sampler_cli.stream.uniforms import Uniforms
 from sampler_cli.words import shortened
 
 
-class Transform(IndependentSampler):
+class Transform(ByRowSampler):
     """One column per formula. `NAME=FORMULA` names it, and later formulas may use that name."""
 
     def __init__(
@@ -32,6 +32,7 @@ class Transform(IndependentSampler):
         points: str = "random",
         derive: Derive = None,
         select: Selection = None,
+        each: Any = None,
     ) -> None:
         model, self.texts = transform_model(formulas, params, derive)
         self.uniforms = list(model.names)

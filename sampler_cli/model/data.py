@@ -20,7 +20,7 @@ class DataColumns:
     """The columns under the names that a formula can use: `dose (mg)` is dose_mg. Those not used may hold anything."""
 
     def __init__(self, data: Any, hints: Hints = NO_HINTS) -> None:
-        self._table = read_table(data, hints) if isinstance(data, str | os.PathLike) else _Mapping(data)
+        self._table = read_table(data, hints) if isinstance(data, str | os.PathLike) else MappedColumns(data)
         self.names = [usable_name(header, i) for i, header in enumerate(self._table.names)]
 
     @property
@@ -56,7 +56,7 @@ def usable_name(header: str, index: int) -> str:
     return name if is_name(name) else f"column{index + 1}"
 
 
-class _Mapping:
+class MappedColumns:
     """A dict of columns or a DataFrame, read like a `Table`."""
 
     def __init__(self, data: Any) -> None:
@@ -74,13 +74,13 @@ class _Mapping:
             raise BadInput("the columns of the data must have one length, of at least one row.")
         return lengths.pop()
 
-    def column(self, index: int) -> Array:
+    def column(self, index: int, allow_infinite: bool = False) -> Array:
         cells = self._cells(index)
         if cells.dtype.kind in "biuf":
             values: Array = cells.astype(np.float64).filled(np.nan)
         else:
             values = np.array([_number(cell) for cell in cells.tolist()])
-        if (i := first_true(~np.isfinite(values))) is not None:
+        if (i := first_true(np.isnan(values) if allow_infinite else ~np.isfinite(values))) is not None:
             raise self._fault(index, i, f"{str(cells[i])[:40]!r} is not a finite number.")
         return values
 

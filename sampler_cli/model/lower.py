@@ -132,7 +132,8 @@ class Lowering:
 
     def _parity(self, base: Form, exponent: Expression) -> Node | None:
         value = self(exponent).value
-        if base.sign is tree.ONE or value.is_number or value.traits & tree.CONTINUOUS:
+        is_given = all(self._variables[name].given for name in exponent.variables)
+        if base.sign is tree.ONE or value.is_number or (value.traits & tree.CONTINUOUS and not is_given):
             return None
         return self(call("mod", exponent, number(2))).value
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
+from typing import Any
 
 from sampler_cli.errors import BadInput
 from sampler_cli.formula.parse import Formula, parse
@@ -15,7 +16,7 @@ from sampler_cli.model.scope import Scope
 from sampler_cli.program import tree
 from sampler_cli.words import exp_text, number_text
 
-Params = Mapping[str, float | str] | Sequence[str] | None
+Params = Mapping[str, Any] | Sequence[str] | None  # a value is a number, a formula, or an array with one for each row
 
 
 def read_name(text: str, option: str) -> str:
@@ -33,7 +34,7 @@ def reject_repeats(names: Iterable[str]) -> None:
         seen.add(name)
 
 
-def named_values(given: Params, option: str, example: str) -> list[tuple[str, float | str]]:
+def named_values(given: Params, option: str, example: str) -> list[tuple[str, Any]]:
     """From a mapping, or from texts NAME=VALUE."""
     if isinstance(given, Mapping):
         return [(read_name(name, option), value) for name, value in given.items()]
@@ -72,7 +73,10 @@ def read_value(value: float | str, params: Mapping[str, Expression], option: str
 
 
 class Parameters:
-    """Each stands for its formula, just as if that were typed in its place. It may use those before it."""
+    """Each stands for its formula, just as if that were typed in its place. It may use those before it.
+
+    One may also be an expression, which stands for a column of --each. All are then checked with a row's values.
+    """
 
     def __init__(self, given: Params) -> None:
         pairs = named_values(given, "--param", "k=2.5")
@@ -80,7 +84,13 @@ class Parameters:
         self._given = [value for _, value in pairs]
         self.values: dict[str, Expression] = {}
         self.text = ""  # to follow a formula
+        self._by_row = any(isinstance(value, Expression) for value in self._given)
         for name, value in pairs:
+            if isinstance(value, str) and self._by_row:
+                value = Scope(self.values).bind(parse(value, self.values))
+            if isinstance(value, Expression):
+                self.values[name] = value
+                continue
             self.values[name], form = _constant(value, self.values, f"--param {name}")
             self.text += f", {name} = {_shown(form)}"
 
@@ -94,7 +104,7 @@ class Parameters:
         used = [name for formula in formulas for name in formula.names]
         texts = [text for text in (*ends, *self._given) if isinstance(text, str) and text.strip()]
         called = {as_function(node.text) for formula in formulas for node in formula.walk() if node.kind == "call"}
-        for name in self.values:
+        for name in () if self._by_row else self.values:
             if name.endswith(as_function("")):
                 if name not in called:
                     raise BadInput(f"--table {name[:-2]} is not used in the formula. Call it, as in {name[:-1]}x).")

@@ -55,6 +55,10 @@ def reject_point_masses(model: Model) -> None:
         _inspect(model, *with_spikes(model.unrolled()))
 
 
+def may_have_point_masses(model: Model) -> bool:
+    return bool(_suspects(model))
+
+
 def _inspect(typed: Model, model: Model, suspects: list[Expression]) -> None:
     if not suspects:
         return

@@ -64,7 +64,7 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
     source = log_density if density is None else density
     if not isinstance(source, str):
         raise BadInput('a density is a formula in text, such as "exp(-x**2/2)": bounds are proven from its parts.')
-    made = Density(_from_formula(source, density is None, options))
+    made = Density(formula_model(source, density is None, options))
     reject_point_masses(made.model)
     return made
 
@@ -111,7 +111,7 @@ def _with_tables(params: Parameters, options: DensityOptions) -> Parameters:
     return params
 
 
-def _from_formula(source: str, is_log: bool, options: DensityOptions) -> Model:
+def formula_model(source: str, is_log: bool, options: DensityOptions) -> Model:
     params, data = _with_tables(Parameters(options.get("params")), options), _read_data(options)
     headers = data.names if data else []
     declared = declarations.read_vars(options.get("vars"))

@@ -23,6 +23,7 @@ class Variable:
     knots: Array = field(default_factory=lambda: np.empty(0))  # where a table has its corners
     axis: Axis | None = None  # of an indexed variable
     elements: tuple[str, ...] = ()  # the name of each place on that axis
+    given: bool = False  # it is not drawn, but a parameter that each row of --each gives a value
 
     @property
     def expression(self) -> Expression:

@@ -76,14 +76,18 @@ class _AgainstDensity:
 class _FirstRows:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._kept = np.empty(
+        self._room = np.empty(
             (min(KEPT_ROWS, len(run.settings.rows)), min(MOST_COLUMNS, len(run.sampler.columns.names)))
         )
         self._filled = 0
 
+    @property
+    def _kept(self) -> Array:
+        return self._room[: self._filled]
+
     def _keep(self, block: Array) -> Array:
         """Gives back the rows that there is no room for."""
-        room = self._kept[self._filled :][: len(block)]
+        room = self._room[self._filled :][: len(block)]
         room[:] = block[: len(room), : room.shape[1]]
         self._filled += len(room)
         return block[len(room) :]
@@ -118,7 +122,7 @@ class _Plane(_FirstRows):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._surface = _surface_of(run, self._kept)
+        self._surface = _surface_of(run, self._room)
 
     def add(self, block: Array) -> None:
         if len(rest := self._keep(block)):

@@ -43,9 +43,8 @@ def _can_cancel(node: Node) -> bool:
     return node.op is axes.SUM or (combines and sum(len(arg.names) for arg in node.args) > len(node.names))
 
 
-def _slopes(program: Program, roots: Sequence[Node]) -> dict[Node, Slopes]:
+def _slopes(inputs: Sequence[Node], roots: Sequence[Node]) -> dict[Node, Slopes]:
     """The nodes that get the mean-value form, with their derivatives."""
-    inputs = program.inputs
     if len(inputs) > MOST_FORWARD_PASSES or any(variable.axis for variable in inputs):
         return {roots[0]: dict(zip(inputs, gradient(roots[0], inputs, jumps=True), strict=True))}
     cancelling = [node for node in in_order(roots, _operands) if _can_cancel(node)]
@@ -57,12 +56,14 @@ class Bounds:
     """Bounds on each root, given an interval for each input.
 
     The first `centred` roots get the mean-value form. If any do, arrays have two rows: the boxes, and their centres.
+    It may be taken `along` some inputs only. The others then have the same interval in both rows.
     """
 
-    def __init__(self, program: Program, centred: int = 0) -> None:
+    def __init__(self, program: Program, centred: int = 0, along: Sequence[Node] = ()) -> None:
         self._program = program
+        self._along = along or program.inputs
         self._rows = 2 if centred else 1
-        slopes = _slopes(program, program.roots[:centred]) if centred else {}
+        slopes = _slopes(along or program.inputs, program.roots[:centred]) if centred else {}
         # Each step encloses a node or, given its slopes, tightens it. A node is tightened before anything uses it.
         self._steps: list[tuple[Node, Slopes]] = []
         done: set[Node] = set()
@@ -106,7 +107,7 @@ class Bounds:
         reaches: dict[Node, Interval] = {}
         for node, slopes in self._steps:
             if slopes:
-                reaches = reaches or {variable: _reach(known[variable]) for variable in self._program.inputs}
+                reaches = reaches or {variable: _reach(known[variable]) for variable in self._along}
                 changes = [_change(known[slope], reaches[variable], variable) for variable, slope in slopes.items()]
                 known[node] = _tightened(known[node], changes)
             elif node.op:

@@ -117,7 +117,7 @@ def bins_as_cells(density: Density) -> Cells:
     return Cells(a, b, a + (b - a) * POINT_POSITION, logs, logs.copy(), flags, logs, logs, flags)
 
 
-def _between(a: Array, b: Array, fraction: Array | float, discrete: bool) -> Array:
+def between(a: Array, b: Array, fraction: Array | float, discrete: bool) -> Array:
     """A point part of the way from a to b. No cell has zero inside it."""
     x = a + (b - a) * fraction
     near, far = np.minimum(np.abs(a), np.abs(b)), np.maximum(np.abs(a), np.abs(b))
@@ -129,7 +129,7 @@ def _between(a: Array, b: Array, fraction: Array | float, discrete: bool) -> Arr
 
 def bounded(density: Density, a: Array, b: Array) -> Cells:
     last = b - density.variable.discrete
-    point = _between(a, last, POINT_POSITION, density.variable.discrete)
+    point = between(a, last, POINT_POSITION, density.variable.discrete)
     (low, point_low), (high, point_high), (flags, point_flags) = density.over_cells(a, last, point)
     cells = Cells(a, b, point, low, high, flags, point_low, point_high, point_flags)
     return _at_integers(density, cells) if density.variable.discrete else cells
@@ -159,7 +159,7 @@ def split(density: Density, cells: Cells, pieces: Array) -> tuple[Cells, Array]:
     counts = pieces[chosen]
     parent, stops = np.repeat(chosen, counts), np.cumsum(counts)
     position = np.arange(len(parent)) - np.repeat(stops - counts, counts)
-    a = _between(cells.a[parent], cells.b[parent], position / pieces[parent], density.variable.discrete)
+    a = between(cells.a[parent], cells.b[parent], position / pieces[parent], density.variable.discrete)
     b = np.append(a[1:], 0.0)
     b[stops - 1] = cells.b[chosen]
     return _replace(density, cells, parent[a < b], a[a < b], b[a < b])

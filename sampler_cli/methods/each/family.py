@@ -1,0 +1,142 @@
+"""A density in one variable x whose parameters are further inputs, so that bounds can hold for many rows at once.
+
+A row is a vector: the parameters that shape the density, and then the two ends of its domain.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.formula.syntax import COMPARISONS
+from sampler_cli.model.density import Density, LogBounds, log_bounds
+from sampler_cli.model.expression import Expression, make, number, rewrite, total
+from sampler_cli.model.lower import Lowering
+from sampler_cli.model.model import Model
+from sampler_cli.model.scope import opened
+from sampler_cli.model.variables import Variable
+from sampler_cli.program import tree
+from sampler_cli.program.bounds import Bounds
+from sampler_cli.program.derivatives import derivative
+from sampler_cli.program.interval import Interval
+from sampler_cli.program.order import in_order
+from sampler_cli.program.points import Points
+from sampler_cli.program.program import Program
+
+# Sums that are tried as the coordinate.
+MOST_SHIFTS = 4
+
+
+class Rows(NamedTuple):
+    vectors: Array  # one column for each row
+    shift: Array  # the variable is x plus this
+    lo: Array  # the ends of the variable's own domain
+    hi: Array
+
+
+class Family:
+    """Where the formula has a sum such as t - m that does away with a parameter, that sum is x."""
+
+    def __init__(
+        self,
+        variable: Variable,
+        parameters: list[Variable],
+        expression: Expression,
+        ends: list[Expression],
+        columns: Mapping[str, Array],
+    ) -> None:
+        self.discrete, self._columns = variable.discrete, parameters
+        lo, hi = self._values(self._reader(ends), columns)
+        variable = replace(variable, domain=(0.0 if (lo >= 0).all() else -np.inf, 0.0 if (hi <= 0).all() else np.inf))
+        shaping = [parameter for parameter in parameters if parameter.name in expression.variables]
+        self.density, shift = min(
+            _shifted(variable, shaping, expression, ends[0]), key=lambda pair: len(_names(pair[0]))
+        )
+        self._placement = self._reader([shift, *ends])
+        x, *others = inputs = self.density.inputs
+        log = self.density.form.log
+        self._bounds = Bounds(self.density.program, len(self.density.program.roots), along=[x])
+        self._slopes = Bounds(Program([derivative(log, parameter) for parameter in others], inputs))
+        self._slope_in_x = Bounds(Program([derivative(log, x)], inputs))
+
+    def _reader(self, expressions: list[Expression]) -> Points:
+        forms = list(map(Lowering(self._columns), expressions))
+        inputs = [variable.node for variable in self._columns] or [tree.ONE]
+        return Points(Program([node for form in forms for node in (form.value, form.real)], inputs))
+
+    def _values(self, reader: Points, columns: Mapping[str, Array]) -> list[Array]:
+        """What has no real value is NaN."""
+        found = reader(*([columns[variable.name] for variable in self._columns] or [np.ones(1)]))
+        return [np.where(real == 1, value, np.nan) for value, real in zip(found[::2], found[1::2], strict=True)]
+
+    def rows(self, columns: Mapping[str, Array], count: int) -> Rows:
+        shift, lo, hi = (np.broadcast_to(values, count) for values in self._values(self._placement, columns))
+        # A parameter that has cancelled must not tell rows apart.
+        values = [columns[name] if name in _names(self.density) else np.ones(count) for name in self.density.names[1:]]
+        return Rows(np.array([*values, lo - shift, hi - shift]), shift, lo, hi)
+
+    def over_cells(self, a: Array, b: Array, point: Array, box: Interval) -> LogBounds:
+        """Bounds on log f for all the rows in a box. Row 0 is for the cells, and row 1 for the point inside each."""
+        shape = (2, len(a))
+        parameters = [Interval(np.broadcast_to(lo, shape), np.broadcast_to(hi, shape)) for lo, hi in _sides(box)]
+        return log_bounds(*self._bounds(Interval(np.array([a, point]), np.array([b, point])), *parameters))
+
+    def slopes(self, a: Array, b: Array, box: Interval) -> Interval:
+        """Of log f by each parameter."""
+        found = self._slopes(Interval(a, b), *_sides(box))
+        return Interval(*(np.reshape([slope[end] for slope in found], (len(found), len(a))) for end in (0, 1)))
+
+    def slope_in_x(self, x: Array, box: Interval) -> Interval:
+        return self._slope_in_x(Interval(x, x), *_sides(box))[0]
+
+
+def _sides(box: Interval) -> list[Interval]:
+    return list(map(Interval, box.lo[:-2], box.hi[:-2]))
+
+
+def _names(density: Density) -> set[str]:
+    """Of the parameters that its program reads."""
+    return {name for root in density.program.roots for name in root.names} - {density.names[0]}
+
+
+def _shifted(
+    variable: Variable, parameters: list[Variable], expression: Expression, lower_end: Expression
+) -> Iterator[tuple[Density, Expression]]:
+    """The density as it is, and then in each shifted coordinate; with the shift."""
+    yield Density(Model((variable, *parameters), expression, "")), number(0)
+    for shift in [] if variable.discrete else _shifts(variable, expression)[:MOST_SHIFTS]:
+        x = replace(variable, domain=(0.0 if shift is lower_end else -np.inf, np.inf))
+        moved = _substituted(expression, x.expression, total([x.expression, shift]))
+        yield Density(Model((x, *parameters), moved, "")), shift
+
+
+def _shifts(variable: Variable, expression: Expression) -> list[Expression]:
+    """The values of the variable at which sums such as x - m or m - x are zero."""
+    x, shifts = variable.expression, []
+    for part in in_order([opened(expression, lambda _: False)]):
+        rest = [arg for arg in part.args if variable.name not in arg.variables]
+        if (
+            part.kind == "+"
+            and rest
+            and len(rest) == len(part.args) - 1
+            and total(rest).variables
+            and not total(rest).has_axes
+        ):
+            if x in part.args:
+                shifts.append(total([arg.args[0] if arg.kind == "negate" else make("negate", arg) for arg in rest]))
+            elif make("negate", x) in part.args:
+                shifts.append(total(rest))
+    return list(dict.fromkeys(shifts))
+
+
+def _substituted(expression: Expression, old: Expression, new: Expression) -> Expression:
+    """Each comparison becomes one with zero, so that what its sides share can cancel."""
+
+    def rule(part: Expression) -> Expression:
+        if part.kind in COMPARISONS and new in part.args:
+            return part.with_args([total([part.args[0], make("negate", part.args[1])]), number(0)])
+        return new if part is old else part
+
+    return rewrite(expression, rule)

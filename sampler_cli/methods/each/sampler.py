@@ -1,0 +1,258 @@
+"""The sampler and the run: blocks of rows go to their family, and what that leaves to the method itself."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampler_cli.arrays import Array
+from sampler_cli.diagnostics.summary import Summary
+from sampler_cli.errors import BadInput, Declined, SamplerError
+from sampler_cli.files.hints import Hints, hints_in
+from sampler_cli.files.parts import PART_LINES
+from sampler_cli.methods.columns import Columns, picked
+from sampler_cli.methods.each import groups
+from sampler_cli.methods.each.family import Family
+from sampler_cli.methods.each.request import RowRequest
+from sampler_cli.methods.each.tables import Rows, RowSource, split_arrays
+from sampler_cli.methods.independent import IndependentSampler, summary_lines
+from sampler_cli.methods.sampler import Line, Run, Sampler, Settings
+from sampler_cli.methods.transform import Transform
+from sampler_cli.model.data import usable_name
+from sampler_cli.model.derived import Derived
+from sampler_cli.stream.blocks import MOST_ROWS, block_rows, ordered_map
+from sampler_cli.stream.seeds import Key, generator, request_key, subkey
+from sampler_cli.stream.uniforms import Uniforms
+from sampler_cli.words import names_text, number_text, shortened
+
+# From so many draws a row, the method's own sampler is the quicker.
+MANY_DRAWS = 2**15
+# Each thread holds a part of the table, and the reader cannot feed more.
+MOST_JOBS = 2
+# Samplers kept for rows that recur.
+KEPT_SAMPLERS = 32
+
+
+class Block(NamedTuple):
+    """Rows `start` to `stop` of a part of the table, with the `draws` of each that are made together."""
+
+    part: Rows
+    start: int
+    stop: int
+    draws: range
+    first: int  # the number of its first row in the whole table
+    columns: dict[str, Array]
+    family: Family | None
+
+
+class EachRow(Sampler["EachRun"]):
+    """n draws for each row, in order. With `beside`, the table's own columns may be selected, for a writer to add."""
+
+    def __init__(
+        self,
+        method: type[IndependentSampler],
+        formulas: Sequence[str],
+        options: Mapping[str, Any],
+        beside: bool = False,
+    ) -> None:
+        options = {key: value for key, value in options.items() if value is not None}
+        if formulas and method is not Transform:
+            formulas, options["density"] = (), *formulas
+        elif not formulas and method is Transform:
+            raise BadInput('give at least one formula of a uniform, such as "-log(u)".')
+        arrays, options["params"] = split_arrays(options.get("params"))
+        if arrays and "each" in options:
+            raise BadInput("the rows come from `each` or from arrays in `params`, not from both.")
+        self.source = RowSource(options.pop("each", arrays), hints_in(options))
+        if not any(isinstance(options.get(key), str) for key in ("data", "table")):
+            options = {key: value for key, value in options.items() if key not in Hints._fields}
+        if options.get("envelope") == "fan":
+            del options["envelope"]
+        select, self.points = options.pop("select", None), options.get("points", "random")
+        self.method, headers = method, self.source.headers
+        self.inputs = [usable_name(header, i) for i, header in enumerate(headers)]
+        try:
+            self.request = RowRequest(formulas, options, self.inputs)
+            self.model = model = self.request.model()
+        except BadInput as error:
+            listing = f"\nThe columns of --each are: {names_text(self.inputs)}." if "has no value" in str(error) else ""
+            raise BadInput(f"{error}{listing}") from None
+        own = model.variables[: len(model.variables) - len(self.request.used)]
+        self.drawn = [name for variable in own for name in variable.names]
+        advice = (
+            "It must be finite for all uniforms inside (0, 1)." if formulas else "It must be finite for every draw."
+        )
+        self.derived = Derived(model, advice) if model.derived else None
+        new = [] if formulas else [(name, variable.discrete) for variable in own for name in variable.names]
+        new += zip(self.derived.names, self.derived.whole, strict=True) if self.derived else ()
+        if taken := [name for name, _ in new if name in self.inputs]:
+            raise BadInput(f"--each already has a column '{taken[0]}'.\nGive the new one another name.")
+        # What is written: each is a column of the table, by its number, or a new one, by its name.
+        offered: list[int | str] = [*(range(len(headers)) if beside else ()), *(name for name, _ in new)]
+        if select:
+            spellings = [self.inputs[column] if isinstance(column, int) else column for column in offered]
+            offered = [offered[i] for i in picked(spellings, select)]
+        self.layout = offered
+        names, whole = zip(*new, strict=True)
+        self.columns = Columns(names, whole, select=[name for name in offered if isinstance(name, str)])
+        self.title = f"{model.text}, for each row"
+        self._request = request_key("each", method.__name__, self.points, self.request.key(model))
+
+    def _start(self, settings: Settings) -> "EachRun":
+        if len(settings.rows) != settings.n:
+            raise BadInput("--shard does not go with --each.\nSplit the file instead, and run each piece.")
+        return EachRun(self, settings)
+
+
+class EachRun(Run):
+    """`settings.rows` is known only at the end. `block` is that of the rows last given."""
+
+    sampler: EachRow
+    block: Block
+
+    def __init__(self, sampler: EachRow, settings: Settings) -> None:
+        super().__init__(sampler, settings._replace(rows=range(MOST_ROWS)))
+        self._is_transform = bool(sampler.request.formulas)
+        self._block_draws = block_rows(len(sampler.drawn))
+        self._uniforms = Uniforms(sampler.points, self._block_draws)
+        # Independent draws are the same by any method. Even or common points need each row's own quantiles.
+        self._may_share = sampler.points == "random" and settings.stream is None and settings.n < MANY_DRAWS
+        self._samplers: dict[tuple[float, ...], IndependentSampler] = {}
+        self._summaries: dict[str, Summary] = {}
+        self._rows = self._alone = self._envelopes = 0
+        self._estimated = 0.0
+
+    def blocks(self) -> Iterator[Array]:
+        for block, drawn in ordered_map(self._shared, self._blocks(), min(self.settings.jobs, MOST_JOBS)):
+            self.block = block
+            values = self._transformed(block) if self._is_transform else self._completed(block, drawn)
+            written = self.sampler.columns(values).astype(self.sampler.dtype, copy=False)
+            yield written[:, 0] if len(self.names) == 1 else written
+        self.settings = self.settings._replace(rows=range(self._rows * self.settings.n))
+
+    def __iter__(self) -> Iterator[Array]:
+        self._summaries = {name: Summary() for name in self.names}
+        for block in self.blocks():
+            for summary, values in zip(self._summaries.values(), block.reshape(len(block), -1).T, strict=True):
+                summary.add(values)
+            yield block
+
+    def array(self) -> Array:
+        return np.concatenate([self.sampler.empty(0), *self.blocks()])
+
+    def _blocks(self) -> Iterator[Block]:
+        sampler, n = self.sampler, self.settings.n
+        step = min(PART_LINES, max(1, self._block_draws // max(n, 1))) if n < MANY_DRAWS else 1
+        for part in sampler.source:
+            whole = {name: part.values(sampler.inputs.index(name)) for name in sampler.request.used}
+            family = sampler.request.family(sampler.model, whole) if self._may_share and part.rows else None
+            for start in range(0, part.rows, step):
+                stop = min(start + step, part.rows)
+                columns = {name: values[start:stop] for name, values in whole.items()}
+                for first in range(0, n, self._block_draws):
+                    draws = range(first, min(first + self._block_draws, n))
+                    yield Block(part, start, stop, draws, self._rows + start, columns, family)
+            self._rows += part.rows
+
+    def _key(self, block: Block) -> Key:
+        """The rows' values are part of the request, unless a stream takes its place."""
+        if self.settings.stream is not None or self.sampler.points != "random":
+            return self.settings.key
+        digest = blake2b(self.settings.key, digest_size=len(self.settings.key))
+        for name in self.sampler.request.shaping(self.sampler.model):
+            digest.update(block.columns[name].tobytes())
+        return Key(digest.digest())
+
+    def _shared(self, block: Block) -> tuple[Block, groups.Drawn | None]:
+        if not block.family:
+            return block, None
+        random = generator(self._key(block), 0, block.first)
+        return block, groups.draw(block.family, block.columns, block.stop - block.start, len(block.draws), random)
+
+    def _completed(self, block: Block, drawn: groups.Drawn | None) -> Array:
+        """The drawn and derived columns, once each row that has no draws yet has had them from its own sampler."""
+        count, width = block.stop - block.start, len(self.sampler.drawn)
+        values = drawn.values[..., None] if drawn else np.full((count, len(block.draws), width), np.nan)
+        if drawn:
+            self._envelopes += drawn.envelopes
+            self._estimated = max(self._estimated, drawn.left_out)
+        if not block.first:  # the method's checks of the request itself are made once
+            self._naming(block, 0, lambda: self._own_sampler(block, 0))
+        key = self._key(block)
+        for row in np.flatnonzero(np.isnan(values).any((1, 2))).tolist():
+            self._alone += not block.draws.start
+            self._naming(block, row, lambda row=row: self._fill(values[row], block, row, key))  # type: ignore[misc]
+        rows = values.reshape(-1, width)
+        return np.hstack([rows, self._derived(block, rows)]) if self.sampler.derived else rows
+
+    def _own_sampler(self, block: Block, row: int) -> IndependentSampler:
+        values = tuple(float(column[row]) for column in block.columns.values())
+        if values not in self._samplers:
+            if len(self._samplers) >= KEPT_SAMPLERS:
+                self._samplers.popitem()
+            self._samplers[values] = made = self.sampler.method(**self.sampler.request.keywords(values))
+            self._estimated = max(self._estimated, sum(each["share"] for each in made.report().get("estimated", ())))
+        return self._samplers[values]
+
+    def _fill(self, out: Array, block: Block, row: int, key: Key) -> None:
+        own, key = self._own_sampler(block, row), subkey(key, 1, block.first + row)
+        for start in range(0, len(out), own.block_rows):
+            drawn = np.empty(out[start : start + own.block_rows].shape, own.columns.drawn_type)
+            own.fill(drawn, key, block.draws.start + start, self.settings.n)
+            out[start : start + len(drawn)] = drawn
+
+    def _transformed(self, block: Block) -> Array:
+        count, key = block.stop - block.start, self._key(block)
+        uniforms = np.empty((len(self.sampler.drawn), count * len(block.draws)))
+        if self.sampler.points == "random":
+            self._uniforms.fill(uniforms, subkey(key, 1, block.first), block.draws.start, self.settings.n)
+        else:
+            for row, own in enumerate(np.hsplit(uniforms, count), block.first):
+                self._uniforms.fill(own, subkey(key, 1, row), block.draws.start, self.settings.n)
+        return self._derived(block, uniforms.T)
+
+    def _derived(self, block: Block, drawn: Array) -> Array:
+        derived, n = self.sampler.derived, len(block.draws)
+        assert derived
+        rows = np.column_stack([drawn, *(np.repeat(values, n) for values in block.columns.values())])
+        try:
+            return derived(rows)
+        except SamplerError:
+            start, stop = 0, len(rows)
+            while stop - start > 1:  # bisection, for the first row that fails
+                middle = (start + stop) // 2
+                try:
+                    derived(rows[start:middle])
+                    start = middle
+                except SamplerError:
+                    stop = middle
+            self._naming(block, start // n, lambda: derived(rows[start:stop]))
+            raise
+
+    def _naming(self, block: Block, row: int, work: Callable[[], object]) -> None:
+        """Puts the row's place and values before what goes wrong in the work."""
+        try:
+            work()
+        except SamplerError as error:
+            values = [f"{name} = {number_text(column[row], 10)}" for name, column in block.columns.items()]
+            place = block.part.place(block.start + row) + (f" ({shortened(', '.join(values))})" if values else "")
+            raise (BadInput if isinstance(error, BadInput) else Declined)(f"{place}: {error}") from None
+
+    def summary(self) -> list[Line]:
+        lines = [("formula" if self._is_transform else "density", shortened(self.sampler.model.text))]
+        text = f"{self.settings.n:,} for each of {self._rows:,} rows"
+        if not self._is_transform:
+            text += f", from {self._envelopes:,} envelopes and {self._alone:,} rows set up alone"
+        lines.append(("draws", text))
+        if self._estimated >= 1e-12:
+            lines.append(("bounds", f"proven but for at most {number_text(self._estimated, 1)} of a row's mass"))
+        elif not self._is_transform:
+            lines.append(("bounds", "proven but for under 1e-12 of a row's mass"))
+        return lines + summary_lines(self._summaries)
+
+    def report(self) -> dict[str, Any]:
+        each = {"rows": self._rows, "parameters": self.sampler.request.used, "envelopes": self._envelopes}
+        each |= {"rows_alone": self._alone, "largest_estimated_share": self._estimated}
+        draws = {name: summary.as_dict() for name, summary in self._summaries.items()}
+        return {"formula": self.sampler.model.text, "each": each, "draws": draws}
