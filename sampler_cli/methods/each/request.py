@@ -10,13 +10,16 @@ import numpy as np
 from sampler_cli.arrays import LARGEST_INTEGER, Array
 from sampler_cli.errors import BadInput, SamplerError
 from sampler_cli.formula.parse import Formula, parse
+from sampler_cli.formula.syntax import as_function
+from sampler_cli.formula.tokens import plain_name
+from sampler_cli.methods.columns import columns_of
 from sampler_cli.methods.each.family import Family
 from sampler_cli.model.declarations import read_domain, read_vars
 from sampler_cli.model.expression import CONSTANTS, Expression, digest, make, number
 from sampler_cli.model.model import Model
 from sampler_cli.model.parameters import Parameters, named_values, reject_repeats
 from sampler_cli.model.point_masses import may_have_point_masses
-from sampler_cli.model.request import formula_model
+from sampler_cli.model.request import derive_columns, formula_model, make_density
 from sampler_cli.model.scope import Scope
 from sampler_cli.model.transforms import transform_model
 from sampler_cli.model.variables import Variable
@@ -26,6 +29,7 @@ from sampler_cli.words import names_text
 SOURCES = ("density", "log_density")
 # Those that a family takes into account. With any other, each row goes alone to the method, which knows them all.
 UNDERSTOOD = {*SOURCES, "domain", "params", "vars", "discrete", "integers", "derive", "data", "points"}
+UNDERSTOOD |= {"table", "table_as", "columns", "skip", "delimiter", "encoding"}
 
 
 class RowRequest:
@@ -37,7 +41,8 @@ class RowRequest:
         self._source = next((key for key in SOURCES if options.get(key) is not None), None)
         self._ranges = read_domain(options.get("domain"))
         declared = read_vars(options.get("vars"))
-        known = [*names, *self._params, *(name for name, _ in declared)]
+        tables = options["table"] if isinstance(options.get("table"), Mapping) else ()
+        known = [*names, *self._params, *(name for name, _ in declared), *(as_function(plain_name(t)) for t in tables)]
         indexed = [name for name, over in declared if over]
         texts = [*formulas, *([options[self._source]] if self._source else [])]
         further = [value for _, value in (*pairs, *named_values(options.get("derive"), "--derive", "r=x/k"))]
@@ -73,10 +78,24 @@ class RowRequest:
         if self.formulas:
             model, texts = transform_model(self.formulas, self._symbols, options.get("derive"))
             model = replace(model, text="; ".join(texts))
-        else:
+        elif self._source and isinstance(options[self._source], str):
             options["domain"] = {name: (None, None) for name, _ in self._ranges if name}
             model = formula_model(options[self._source], self._source == "log_density", options)
+        else:  # a table, of which only the names and kinds of the variables are needed here
+            fixed = [f"{name}={lo}:{hi}".removeprefix("=") for name, (lo, hi) in self._ranges if self._is_fixed(lo, hi)]
+            table = make_density(
+                **{key: options[key] for key in options.keys() - {"params", "derive"}} | {"domain": fixed}
+            )
+            own = [
+                Variable(name, discrete=whole)
+                for name, whole in zip(table.names, columns_of(table, None).whole, strict=True)
+            ]
+            derived, _ = derive_columns(Scope(Parameters(self._symbols).values, own), options.get("derive"))
+            model = Model(tuple(own), table.model.expression, table.text, derived)
         return replace(model, variables=(*model.variables, *map(Variable, self.used)))
+
+    def _is_fixed(self, *ends: Any) -> bool:
+        return all(not str(end).strip() or CONSTANTS.keys() >= {*parse(str(end), self._symbols).names} for end in ends)
 
     def shaping(self, model: Model) -> list[str]:
         """The columns that decide the draws, as opposed to those that are only derived from."""
@@ -98,7 +117,7 @@ class RowRequest:
     def family(self, model: Model, columns: Mapping[str, Array]) -> Family | None:
         """For rows like these, of which it may assume that a column is positive or whole if it is so in all."""
         variable, *others = model.variables
-        is_understood = UNDERSTOOD.issuperset(self._options.keys() - {"skip", "delimiter", "encoding"})
+        is_understood = UNDERSTOOD.issuperset(self._options)
         if not (is_understood and self._source) or len(others) > len(self.used) or variable.axis:
             return None
         if may_have_point_masses(replace(model, variables=(variable, *(replace(v, discrete=True) for v in others)))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from sampler_cli.methods.sampler import Line, Run, Sampler, Settings
 from sampler_cli.methods.transform import Transform
 from sampler_cli.model.data import usable_name
 from sampler_cli.model.derived import Derived
+from sampler_cli.model.request import DensityOptions, files_in
 from sampler_cli.stream.blocks import MOST_ROWS, block_rows, ordered_map
 from sampler_cli.stream.seeds import Key, generator, request_key, subkey
 from sampler_cli.stream.uniforms import Uniforms
@@ -65,7 +66,7 @@ class EachRow(Sampler["EachRun"]):
         if arrays and "each" in options:
             raise BadInput("the rows come from `each` or from arrays in `params`, not from both.")
         self.source = RowSource(options.pop("each", arrays), hints_in(options))
-        if not any(isinstance(options.get(key), str) for key in ("data", "table")):
+        if not files_in(cast(DensityOptions, options)):
             options = {key: value for key, value in options.items() if key not in Hints._fields}
         if options.get("envelope") == "fan":
             del options["envelope"]
