@@ -43,13 +43,11 @@ class PointMasses(BadInput):
 
 
 def reject_point_masses(model: Model) -> None:
-    if suspects := _suspects(model):
-        _inspect(model, model, suspects)
-    if (
-        len(model.names) == 1
-        and not model.variables[0].discrete
-        and any(part.is_step for part in in_order([model.expression]))
-    ):
+    parts = in_order([model.expression], lambda part: part.args if part.variables else ())
+    if any(part.kind in COMPARISONS for part in parts):
+        _inspect(model, model, _suspects(model))
+    is_on_line = len(model.names) == 1 and not model.variables[0].discrete
+    if is_on_line and any(part.is_step for part in parts):
         from sampler_cli.model.spikes import with_spikes
 
         _inspect(model, *with_spikes(model.unrolled()))
