@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, Array
+from sampler_cli.arrays import EPS, LARGEST, LARGEST_INTEGER, Array
 from sampler_cli.methods.each.family import Family
 from sampler_cli.model import Flag
 from sampler_cli.program.interval import Interval
-from sampler_cli.survey.cells import POINT_POSITION, between
+from sampler_cli.survey.cells import FLOATS_OF_SLACK, POINT_POSITION, between
 from sampler_cli.survey.refine import FAINT, FEW_DOUBTS
 from sampler_cli.survey.survey import MOST_BEYOND_FLOATS, MOST_ROUNDING
 
@@ -28,6 +28,8 @@ ROUND_CELLS, FEWEST_PIECES, MOST_PIECES = 4096, 4, 32
 NEGLIGIBLE = math.log(1e-20)
 # Nearer to zero than the first, cells are not split. Beyond the second, overflow may hide f, if it has been falling.
 TINY, FAR = 2.0**-1000, 2.0**100
+# A bound on log f above this comes from an overflow.
+OVERFLOW = 1e100
 # Far cells are given up only once their ends are within this factor.
 FAR_RATIO = 2.0**64
 # A pole's exponent is read at this many times the width of its cell, which is at most two floats.
@@ -166,8 +168,8 @@ class Envelopes:
     def _round(self, cells: Cells) -> Cells:
         """Finish the boxes whose bounds are close, give up those that are too large, and split cells of the rest."""
         box, a, b = cells[:3]
-        log_width, size = np.log(b - a), np.maximum(-a, b)
-        narrow = b - a <= (1 if self._family.discrete else np.maximum(2 * np.spacing(size / 2) * 2, TINY))
+        log_width = np.log(b - a)
+        narrow = b - a <= (1 if self._family.discrete else np.maximum(np.maximum(-a, b) * EPS, TINY))
         low, high, changes = cells.low, cells.high, cells.slope_low
         if not self._is_point:
             seen = np.where(cells.centre_low[1] < np.inf, cells.centre_low[1] + log_width, -np.inf)
@@ -179,7 +181,7 @@ class Envelopes:
         scale = np.where(hidden, -np.inf, log_width - top[box])
         most, most_seen = np.exp(np.fmin(high + scale, 0.0)) * ~hidden
         least, least_seen = np.exp(np.fmin(low + scale, 0.0)) * ~hidden
-        gaps = np.where(upper == np.inf, 1.0, np.maximum(most - most_seen + least_seen - least, 0.0))
+        gaps = np.where(upper > OVERFLOW, 1.0, np.maximum(most - most_seen + least_seen - least, 0.0))
         gaps[narrow] = 0.0
         mass, gap = self._sums(box, most), self._sums(box, gaps)
 
@@ -206,11 +208,11 @@ class Envelopes:
 
     def _hidden(self, cells: Cells, high: Array, narrow: Array) -> Array:
         """Cells that no splitting will bound, at poles and in far tails. They are noted, to be checked at the end."""
-        if self._family.discrete or not (unbounded := high == np.inf).any():
+        if self._family.discrete or not (unbounded := high > OVERFLOW).any():
             return np.zeros(len(high), bool)
         near, far = np.minimum(np.abs(cells.a), np.abs(cells.b)), np.maximum(-cells.a, cells.b)
-        ratio = np.where(cells.centre_high[1] == np.inf, FAR_RATIO, 2.0)
-        hidden = unbounded & (narrow | ((near >= FAR) & (far / near <= ratio) & (cells.centre_high[0] == np.inf)))
+        ratio = np.where(cells.centre_high[1] > OVERFLOW, FAR_RATIO, 2.0)
+        hidden = unbounded & (narrow | ((near >= FAR) & (far / near <= ratio) & (cells.centre_high[0] > OVERFLOW)))
         self._unbounded.append(np.array(cells[:3])[:, hidden])
         return np.asarray(hidden)
 
@@ -226,11 +228,13 @@ class Envelopes:
         """Keep the envelopes, unless the limits of floats may matter."""
         box, log_width = cells.box, np.log(cells.b - cells.a)
         shares = np.exp(high + log_width - log_least[box])
-        noise = np.nan_to_num(cells.centre_high[1] - cells.centre_low[1], posinf=0.0).clip(0, 1)
-        grain = np.spacing(np.maximum(-cells.a, cells.b) / 2 + self._shifts[box] / 2) * 2 / (cells.b - cells.a)
-        self.found[box] = (self._sums(box, shares * noise) <= MOST_ROUNDING)[box]
+        grain = np.minimum((np.maximum(-cells.a, cells.b) + self._shifts[box]) * EPS / (cells.b - cells.a), 1.0)
+        spread, noise = np.nan_to_num(cells.centre_high - cells.centre_low, posinf=0.0).clip(0, 1) / 2
         if not self._family.discrete:
-            self.found[box[shares * np.minimum(grain, 1.0) > MOST_ON_ONE_FLOAT]] = False
+            noise[noise <= FLOATS_OF_SLACK * np.minimum(spread * grain, MOST_ON_ONE_FLOAT / 100)] = 0.0
+        self.found[box] = (self._sums(box, shares * noise) <= MOST_ROUNDING * self._sums(box, shares))[box]
+        if not self._family.discrete:
+            self.found[box[shares * grain > MOST_ON_ONE_FLOAT]] = False
         self._log_least[box] = log_least[box]
         self._finished.append(np.array([box, cells.a, cells.b, low, high]))
 
@@ -254,22 +258,24 @@ class Envelopes:
             edge, end = (b, self._boxes.hi[-1]) if side > 0 else (a, self._boxes.lo[-2])
             x = edge + side * POLE_DISTANCE * (b - a)
             near = np.flatnonzero(~is_far & self.found[box] & (side * x < side * end[box]))
-            self._check_power(box[near], x[near], side * (POLE_DISTANCE + 1) * (b - a)[near], 1, MOST_ROUNDING)
+            self._check_power(box[near], x[near], side * (POLE_DISTANCE + 1) * (b - a)[near], is_pole=True)
             reach = np.where(side * end > self._limit, self._limit / 2, np.inf)
             outer = is_far & (side * a > 0)
             np.minimum.at(reach, box[outer], np.minimum(np.abs(a), np.abs(b))[outer] / 2)
             tails = np.flatnonzero(self.found & (reach < np.inf))
-            self._check_power(tails, side * reach[tails], side * reach[tails], -1, MOST_BEYOND_FLOATS)
+            self._check_power(tails, side * reach[tails], side * reach[tails], is_pole=False)
 
-    def _check_power(self, box: Array, x: Array, distance: Array, sign: int, most: float) -> None:
+    def _check_power(self, box: Array, x: Array, distance: Array, is_pole: bool) -> None:
         """Under the power p of the distance d, the mass is f*d/(1 + p) within d, and its negative beyond."""
         if not len(box):
             return
         sides = self._box_of(box)
         high = self._family.over_cells(x, x, x, sides).high[1] + (np.abs(self.tilt) * self._radius).sum(0)[box]
         log_share = high + np.log(np.abs(distance)) - self._log_least[box]
-        decays = sign * (1 + distance * np.array(self._family.slope_in_x(x, sides)))
+        decays = (1 if is_pole else -1) * (1 + distance * np.array(self._family.slope_in_x(x, sides)))
+        if is_pole:  # only its own cell is left out
+            log_share -= decays.min(0).clip(0, 1) * math.log(POLE_DISTANCE)
         is_slight = (log_share < VANISHING) & ((decays.max(0) > LEAST_DECAY) | (high == -np.inf))
         share = np.where(decays.min(0) > LEAST_DECAY, np.exp(log_share) / decays.min(0), np.where(is_slight, 0.0, 1.0))
-        self.found[box[~(share <= most)]] = False
+        self.found[box[~(share <= (MOST_ROUNDING if is_pole else MOST_BEYOND_FLOATS))]] = False
         np.maximum.at(self.left_out, box, share)

@@ -53,7 +53,7 @@ def draw(family: Family, columns: dict[str, Array], count: int, n: int, random: 
                     family, made, rows, members[served], box[group[served]], n, random
                 )
                 envelopes += int(made.found.sum())
-                left_out = max(left_out, made.left_out.max(initial=0.0, where=made.found))
+                left_out = max(left_out, float(made.left_out.max(initial=0.0, where=made.found)))
             members, group = members[is_open[group]], group[is_open[group]]
             group = _cut(ranks, members, group, np.where(boxes.hi > boxes.lo, np.fmax(blame, 1e-9), 0.0))
     return Drawn(values, envelopes, left_out)

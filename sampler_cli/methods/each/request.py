@@ -19,7 +19,7 @@ from sampler_cli.model.expression import CONSTANTS, Expression, digest, make, nu
 from sampler_cli.model.model import Model
 from sampler_cli.model.parameters import Parameters, named_values, reject_repeats
 from sampler_cli.model.point_masses import may_have_point_masses
-from sampler_cli.model.request import derive_columns, formula_model, make_density
+from sampler_cli.model.request import DensityOptions, derive_columns, formula_model, make_density
 from sampler_cli.model.scope import Scope
 from sampler_cli.model.transforms import transform_model
 from sampler_cli.model.variables import Variable
@@ -81,18 +81,21 @@ class RowRequest:
         elif self._source and isinstance(options[self._source], str):
             options["domain"] = {name: (None, None) for name, _ in self._ranges if name}
             model = formula_model(options[self._source], self._source == "log_density", options)
-        else:  # a table, of which only the names and kinds of the variables are needed here
-            fixed = [f"{name}={lo}:{hi}".removeprefix("=") for name, (lo, hi) in self._ranges if self._is_fixed(lo, hi)]
-            table = make_density(
-                **{key: options[key] for key in options.keys() - {"params", "derive"}} | {"domain": fixed}
-            )
-            own = [
-                Variable(name, discrete=whole)
-                for name, whole in zip(table.names, columns_of(table, None).whole, strict=True)
-            ]
-            derived, _ = derive_columns(Scope(Parameters(self._symbols).values, own), options.get("derive"))
-            model = Model(tuple(own), table.model.expression, table.text, derived)
+        else:
+            model = self._table_model()
         return replace(model, variables=(*model.variables, *map(Variable, self.used)))
+
+    def _table_model(self) -> Model:
+        """Of a table that is the density. Only the names and kinds of its variables are needed here."""
+        fixed = [f"{name}={lo}:{hi}".removeprefix("=") for name, (lo, hi) in self._ranges if self._is_fixed(lo, hi)]
+        keywords: Any = {key: value for key, value in self._options.items() if key in DensityOptions.__annotations__}
+        table = make_density(
+            self._options.get("density"), **keywords | {"params": None, "derive": None, "domain": fixed}
+        )
+        kinds = zip(table.names, columns_of(table, None).whole, strict=True)
+        variables = tuple(Variable(name, discrete=is_whole) for name, is_whole in kinds)
+        derived, _ = derive_columns(Scope(Parameters(self._symbols).values, variables), self._options.get("derive"))
+        return Model(variables, table.model.expression, table.text, derived)
 
     def _is_fixed(self, *ends: Any) -> bool:
         return all(not str(end).strip() or CONSTANTS.keys() >= {*parse(str(end), self._symbols).names} for end in ends)
