@@ -24,6 +24,8 @@ MOST_ROUNDS = 64
 MOST_CELLS = 5000
 # A round has a fixed cost of about this many cells, so few cells are cut into many pieces.
 ROUND_CELLS, FEWEST_PIECES, MOST_PIECES = 4096, 4, 32
+# A box is given up at the first share of its mass between the bounds if its points show it too wide; else at the second.
+ROUGH_GAP, FINE_GAP = 0.6, 0.15
 # A share of the mass, as a logarithm, that is far below what the bits of one uniform can pick.
 NEGLIGIBLE = math.log(1e-20)
 # Nearer to zero than the first, cells are not split. Beyond the second, overflow may hide f, if it has been falling.
@@ -193,7 +195,8 @@ class Envelopes:
         faults = (cells.flags[1] & Flag.FAULTY != 0) | (doubts & unsigned_at_point)
         is_faulty, in_doubt = self._sums(box, faults) > 0, self._sums(box, doubts) > 0
         is_close = (np.exp(log_least - top) >= self._least_squeeze * mass) & np.isfinite(log_least) & (top < LARGEST)
-        is_stuck = ~is_close & (gap <= mass * (1 - self._least_squeeze) / 2 if not self._is_point else gap == 0)
+        is_too_wide = self._sums(box, least_seen) < self._least_squeeze * self._sums(box, most_seen)
+        is_stuck = ~is_close & (gap <= mass * (np.where(is_too_wide, ROUGH_GAP, FINE_GAP) if not self._is_point else 0))
         is_over = is_faulty | (is_stuck & ~(in_doubt & self._is_point)) | (self._spent > MOST_CELLS)
         is_done = is_close & ~in_doubt & ~is_over
         if not self._is_point and (is_over[box]).any():

@@ -17,7 +17,7 @@ FEWEST_SHARING = 12
 # Boxes bounded together, for memory; and candidates tested together, for the processor's cache.
 BOXES_AT_ONCE, CANDIDATES_AT_ONCE = 2**11, 2**16
 # The share of an envelope that must lie under its lower bounds: the first for one draw, the second for very many.
-SQUEEZES, DRAWS_PER_CELL = (0.08, 0.4), 60
+SQUEEZES, DRAWS_PER_CELL = (0.04, 0.25), 150
 # A candidate has at least the least squeeze as its chance, so this many rounds leave none in 1e30 over.
 MOST_ROUNDS = 1000
 # An end of a domain this close to an integer, relatively, may be meant as that integer.
