@@ -6,10 +6,12 @@ Its rows count as right if they pass `check`.
 python benchmarks/joint.py [WORD ...]     only the rows whose names hold one of these words
 """
 
+import signal
 import statistics
 import sys
 import time
 import warnings
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -21,7 +23,8 @@ try:
 except ImportError:
     Ru = None
 
-ROWS, PEER_ROWS, TURNS = 4 * 10**6, 10**5, 3
+ROWS, PEER_ROWS, TURNS = 10**6, 10**5, 5
+PATIENCE = 10  # seconds, for the peer's set-up and first rows
 
 
 def log_where(inside, density):
@@ -142,17 +145,28 @@ def timed(work):
     return time.perf_counter() - start, result
 
 
+def give_up(*_):
+    raise TimeoutError
+
+
 def peer_for(request, log_density, start):
     """Its drawing function, or why it has none."""
     if Ru is None:
         return "not run"
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(PATIENCE)
     try:
         peer = Ru(lambda x: log_density(*np.atleast_2d(x).T), d=len(start), ics=np.array(start, float))
-        rows = peer.rvs(n=PEER_ROWS)
-    except Exception:  # whatever the peer raises counts as its refusal
+        draw = partial(Ru.rvs_detail, peer, n=PEER_ROWS)  # its `rvs` works only once
+        rows = draw()["rvs"]
+    except TimeoutError:
+        return "stalls"
+    except Exception:  # whatever else the peer raises counts as its refusal
         return "fails"
+    finally:
+        signal.alarm(0)
     try:
-        return partial(peer.rvs, n=PEER_ROWS) if check(rows, alpha=1e-6, **request).fits else "wrong"
+        return draw if check(rows, alpha=1e-6, **request).fits else "wrong"
     except SamplerError:
         return "wrong"
 
@@ -162,7 +176,8 @@ def row(name):
     formula, names, domain, log_density, start = TARGETS[name]
     request = {"density": formula, "vars": names, "domain": domain}
     set_up, sampler = timed(lambda: RatioOfUniforms(**request))
-    peer = peer_for(request, log_density, start)
+    with redirect_stdout(sys.stderr):  # the peer prints its warnings
+        peer = peer_for(request, log_density, start)
     ours, theirs = [], []
     for _ in range(TURNS):
         ours.append(timed(partial(sampler.sample, ROWS, jobs=1))[0] / ROWS)

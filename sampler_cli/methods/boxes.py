@@ -33,7 +33,7 @@ class BoxEnvelope(Rejection):
         wanted = SLOTS_PER_BOX * int(np.count_nonzero(slotted > 1 / MOST_SLOTS))
         counts, slot_volume = share_out(slotted, min(2 ** wanted.bit_length(), MOST_SLOTS))
         rest = np.maximum(volume - counts * slot_volume, 0.0)
-        self._slots = np.repeat(np.arange(boxes.count, dtype=np.int32), counts)
+        self._slots = np.repeat(np.arange(boxes.count, dtype=np.min_scalar_type(boxes.count)), counts)
         self._rest = Categorical(rest)
         self._corners = np.ascontiguousarray(boxes.lo.T)
         self._sides = np.ascontiguousarray((boxes.hi - boxes.lo).T)
@@ -48,10 +48,9 @@ class BoxEnvelope(Rejection):
         if self.tested_share < 1:
             self._from_slots(out, key, start)
         super().fill(out, key, start)
-        if self._atlas.shear.matrix is not None:
-            for offset in range(0, len(out), STRIDE):
-                rows = out[offset : offset + STRIDE]
-                rows[:] = self._atlas.shear.variables_at(rows.T).T
+        shear = self._atlas.shear
+        if shear.matrix is not None and shear.shift is not None:
+            _to_variables(out, shear.matrix, shear.shift)
 
     def _from_slots(self, out: Array, key: Key, start: int) -> None:
         """The low bits of a row's first random word pick the slot."""
@@ -61,7 +60,7 @@ class BoxEnvelope(Rejection):
             words = random.random_raw(rows.shape)
             index = scratch("index", (len(rows),), np.int64)
             np.bitwise_and(words.view(np.int64)[:, 0], len(self._slots) - 1, out=index)
-            index[:] = self._slots.take(index, out=scratch("boxes", index.shape, np.int32), mode="wrap")
+            index[:] = self._slots.take(index, mode="wrap")
             self._place(index, as_fractions(words), rows)
             del words  # so that the next words take the same memory
 
@@ -110,3 +109,12 @@ class GridCells:
             for i, place in enumerate(np.divmod(self._pick(pick), grid.heights.shape[1])):
                 lo, hi = grid.variables[i].domain
                 np.minimum(lo + (place + across[i]) * grid.sides[i], hi, out=rows[:, i])
+
+
+def _to_variables(out: Array, matrix: Array, shift: Array) -> None:
+    """In place. The shift is repeated for each row, since NumPy is slow to broadcast along so short an axis."""
+    step = min(len(out), STRIDE // (2 * len(matrix)))
+    shifts = np.tile(shift.T, (step, 1))
+    for offset in range(0, len(out), step):
+        rows = out[offset : offset + step]
+        np.add(np.matmul(rows, matrix.T, out=scratch("sides", rows.shape)), shifts[: len(rows)], out=rows)
