@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from sampler_cli.arrays import EPS, Array
+from sampler_cli.boxes.shear import opened_expression
 from sampler_cli.formula.syntax import COMPARISONS
 from sampler_cli.model import Density, LogBounds
 from sampler_cli.model.expression import Expression, call, make, number, rewrite, total
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
-from sampler_cli.model.scope import opened
 from sampler_cli.model.variables import Variable
 from sampler_cli.program import interval
 from sampler_cli.program.bounds import Bounds
@@ -25,7 +25,7 @@ from sampler_cli.program.interval import Interval
 from sampler_cli.program.order import in_order
 from sampler_cli.program.points import Points
 from sampler_cli.program.program import Program
-from sampler_cli.program.tree import ONE, ZERO
+from sampler_cli.program.tree import ZERO
 
 MOST_SUMS = 12
 # Over a box, du/dy may vary by this factor: Newton's method then narrows y quickly, and little volume is wasted.
@@ -44,7 +44,7 @@ _SUM = Variable("the sum")  # no name in a formula has a space
 def charts_of(model: Model) -> Iterator["Chart"]:
     """One for each sum in the formula and each continuous variable in that sum."""
     lower = Lowering(model.variables)
-    expression = opened(model.expression, lambda part: lower(part).sign is not ONE)
+    expression = opened_expression(model)
     sums = [part for part in in_order([expression]) if part.kind == "+" and part.variables and not part.has_axes]
     for u in sorted(sums, key=lambda u: (len(u.variables) == 1, u.depth))[:MOST_SUMS]:
         density = Density(Model((*model.variables, _SUM), _lifted(expression, u, lower), model.text))

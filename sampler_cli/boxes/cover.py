@@ -12,6 +12,7 @@ from sampler_cli.boxes.atlas import Atlas
 from sampler_cli.boxes.boxes import Boxes, joined
 from sampler_cli.boxes.charts import charts_of
 from sampler_cli.boxes.leftovers import Leftovers
+from sampler_cli.boxes.mirror import mirrored
 from sampler_cli.boxes.shear import Shear, sheared
 from sampler_cli.boxes.squares import with_squares_completed
 from sampler_cli.errors import Declined
@@ -67,6 +68,7 @@ def cover(model: Model) -> Cover:
 @np.errstate(all="ignore")
 def cover_in(shear: Shear) -> Cover:
     """Boxes along its coordinates, if they do well; else with charts and more work."""
+    shear = mirrored(shear)
     model = shear.density.model
     plain = None
     with suppress(Declined):

@@ -69,6 +69,9 @@ class Integrator:
         points = boxes.lo.take(index, axis=1) + np.where(atlas.integer, np.floor(offsets), offsets)
         columns, logs = atlas.at(points, boxes.chart.take(index), boxes.branch.take(index, axis=1))
         low, high = boxes.low.take(index), boxes.high.take(index)
+        for row in atlas.shear.mirrored:
+            signs = self._random.choice([-1.0, 1.0], pairs)
+            columns[row] *= np.r_[signs, -signs]
         return atlas.shear.variables_at(columns), np.exp(np.fmin(np.fmax(logs, low), high) - high)
 
     def sample(self, most: int = POINTS) -> Weighted:

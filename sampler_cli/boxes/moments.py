@@ -83,6 +83,7 @@ class Tails:
 
     def _cover(self, powers: Array, scales: Array) -> Cover:
         shear = self._covered.atlas.shear
+        shear = shear.whole or shear
         terms = [number(1)]
         for row, (centre, scale, power) in enumerate(zip(self._centre, scales, powers, strict=True)):
             if power:

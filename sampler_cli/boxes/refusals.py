@@ -105,7 +105,7 @@ def checked_drift(atlas: Atlas, boxes: Boxes) -> float:
     some = some.take(some.chart == 0)
     u = centres(some.lo, some.hi, atlas.integer)[0]
     x = shear.variables_at(u)
-    drifts = np.fmin(np.abs(density.log_at(*x) - atlas.log_at(u)), 1.0)
+    drifts = np.fmin(np.abs(density.log_at(*x) - (shear.whole or shear).density.log_at(*u)), 1.0)
     if (drift := drifts.sum() / DRIFT_POINTS) > MOST_DRIFT:
         raise _imprecise(density.place(x[:, drifts.argmax()]))
     return float(drift)

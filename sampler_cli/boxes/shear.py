@@ -33,12 +33,16 @@ class Shear:
     density: Density
     matrix: Array | None = None
     shift: Array | None = None
+    mirrored: tuple[int, ...] = ()  # coordinates of which `density` holds only the positive half
+    whole: "Shear | None" = None  # the same with both halves
 
     def variables_at(self, u: Array) -> Array:
         """From one row for each coordinate."""
         return u if self.matrix is None else np.asarray(self.matrix @ u + self.shift)
 
     def variables_over(self, lo: Array, hi: Array) -> tuple[Array, Array]:
+        lo = lo.copy()
+        lo[list(self.mirrored)] = -hi[list(self.mirrored)]
         if self.matrix is None:
             return lo, hi
         spread = np.abs(self.matrix) @ (hi / 2 - lo / 2)
@@ -52,11 +56,16 @@ class Shear:
         return _expression(np.r_[self.matrix[row], self.shift[row]][None], coordinates)
 
 
+def opened_expression(model: Model) -> Expression:
+    """With the formulas of functions such as dnorm written out, so that their parts can be seen."""
+    lower = Lowering(model.variables)
+    return opened(model.expression, lambda part: lower(part).sign is not ONE)
+
+
 def sheared(model: Model) -> Shear:
     """The variables themselves, unless that leaves the forms with fewer terms, or some forms run over data."""
-    density, lower = Density(model), Lowering(model.variables)
-    expression = opened(model.expression, lambda part: lower(part).sign is not ONE)
-    expression, forms = _linear_forms(expression, model, lower)
+    density = Density(model)
+    expression, forms = _linear_forms(opened_expression(model), model)
     if not forms:
         return Shear(density, density)
     size = len(model.variables)
@@ -97,12 +106,13 @@ def _eliminated(forms: Array, pivot: np.integer, column: int) -> Array:
     return np.where(np.abs(found) > ROUNDING * np.abs(forms), found, 0.0)
 
 
-def _linear_forms(root: Expression, model: Model, lower: Lowering) -> tuple[Expression, dict[Expression, Array]]:
+def _linear_forms(root: Expression, model: Model) -> tuple[Expression, dict[Expression, Array]]:
     """The expression with the linear terms of each sum gathered, and its largest linear parts.
 
     Each has a row of coefficients, with the constant last; or one for each place on its axis.
     """
     units = dict(zip([*model.names, ""], np.eye(len(model.names) + 1)[:, None], strict=True))
+    lower = Lowering(model.variables)
     known: dict[Expression, Array] = {}
 
     def coefficients(part: Expression) -> Array | None:

@@ -4,7 +4,11 @@ A box with upper bound M is a block of height M. Up to the lower bound it lies w
 are cut into slots of equal volume, so that most rows are one look-up and one random word for each variable.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.random import Generator
 
 from sampler_cli.arrays import Array, log_sum, scratch
 from sampler_cli.boxes.cover import Cover
@@ -17,7 +21,7 @@ from sampler_cli.stream.seeds import Key, generator
 # Each box wastes half a slot, but a larger table falls out of the processor's cache.
 SLOTS_PER_BOX, MOST_SLOTS = 12, 2**19
 
-_SLOT = 1  # the purpose of a block's random stream
+_SLOT, _SIGNS = 1, 2  # the purposes of a block's random streams
 
 
 class BoxEnvelope(Rejection):
@@ -49,6 +53,8 @@ class BoxEnvelope(Rejection):
             self._from_slots(out, key, start)
         super().fill(out, key, start)
         shear = self._atlas.shear
+        if shear.mirrored:
+            _give_signs(out, shear.mirrored, generator(key, _SIGNS, start))
         if shear.matrix is not None and shear.shift is not None:
             _to_variables(out, shear.matrix, shear.shift)
 
@@ -109,6 +115,16 @@ class GridCells:
             for i, place in enumerate(np.divmod(self._pick(pick), grid.heights.shape[1])):
                 lo, hi = grid.variables[i].domain
                 np.minimum(lo + (place + across[i]) * grid.sides[i], hi, out=rows[:, i])
+
+
+def _give_signs(out: Array, columns: Sequence[int], random: Generator) -> None:
+    """In place, from one random byte for each value."""
+    step = 8 * math.ceil(min(len(out), STRIDE // 4) / 8)
+    is_mirrored = np.tile(np.isin(np.arange(out.shape[1]), columns).astype(np.int8), (step, 1))
+    for offset in range(0, len(out), step):
+        rows = out[offset : offset + step]
+        bits = random.bit_generator.random_raw(is_mirrored.size // 8).view(np.int8).reshape(step, -1) & is_mirrored
+        rows *= 1 - 2 * bits[: len(rows)]
 
 
 def _to_variables(out: Array, matrix: Array, shift: Array) -> None:

@@ -11,6 +11,9 @@ from scipy import special, stats
 from truth import ALPHA, fit, fit_discrete, mixture
 
 from sampler_cli import BadInput, Declined, RatioOfUniforms
+from sampler_cli.boxes.mirror import mirrored
+from sampler_cli.boxes.shear import Shear
+from sampler_cli.model import make_density
 
 N = 100_000
 SQUARE = ["x=0:1", "y=0:1"]
@@ -107,6 +110,18 @@ CASES = {
         None,
         lambda x, y: [(x, NORMAL), ((y - 0.3 * x) / 1e-10, NORMAL)],
     ),
+    "even in one variable, and odd terms in the other": (
+        "(1+x*y^2)*(1+x^3)*(|x|<1)*(|y|<1)",
+        "x,y",
+        None,
+        lambda x, y: [(y, lambda y: (5 * (y + 1) + (y**3 + 1) / 3) / (32 / 3))],
+    ),
+    "radial in six": (
+        "exp(-sqrt(sum(x^2)))",
+        "x[6]",
+        None,
+        lambda *c: [(radius(*c), stats.gamma(6).cdf), (np.arctan2(c[0], c[5]) / math.tau + 0.5, UNIFORM)],
+    ),
     "tiny units": (
         "exp(-sqrt((x/1e-15)^2+((y-3e8)/1e6)^2))",
         "x,y",
@@ -164,6 +179,22 @@ def test_rows_have_the_distribution(name):
     for statistic, cdf in CASES[name][3](*rows.T):
         assert fit(statistic, cdf) > ALPHA
     assert abs(stats.spearmanr(rows[1:, 0], rows[:-1, 0]).statistic) < 5 / N**0.5
+
+
+@pytest.mark.parametrize(
+    ("formula", "even"),
+    [
+        ("exp(-abs(x*y)-x^2-y^2)", (0, 1)),
+        ("(2+sin(x*y))*exp(-x^2-y^2)", ()),
+        ("(2+x*sin(x*y))*exp(-x^2-y^2)", (0,)),
+        ("(2+cos(x+y^2))*exp(-x^2-y^2)", (1,)),
+        ("(x^3<y^2)*dnorm(x)*dnorm(y)", (1,)),
+        ("2^(x/(1+y^2))*dnorm(x)*dnorm(y,0.1)", ()),
+    ],
+)
+def test_only_even_variables_are_mirrored(formula, even):
+    density = make_density(formula, vars="x,y")
+    assert mirrored(Shear(density, density)).mirrored == even
 
 
 def test_untested_candidates_would_be_seen(monkeypatch):
