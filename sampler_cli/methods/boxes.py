@@ -13,6 +13,7 @@ from numpy.random import Generator
 from sampler_cli.arrays import Array, log_sum, scratch
 from sampler_cli.boxes.cover import Cover
 from sampler_cli.joint.grid import Grid
+from sampler_cli.methods.affine import Affine
 from sampler_cli.methods.independent import STRIDE
 from sampler_cli.methods.rejection import Candidates, Rejection, as_fractions, share_out, within_bounds
 from sampler_cli.stream.categorical import Categorical
@@ -45,6 +46,8 @@ class BoxEnvelope(Rejection):
         self._heights = np.stack([boxes.low, boxes.high, inner, rest / volume], axis=1)
         self._chart, self._branch = boxes.chart, boxes.branch
         self._integers = np.flatnonzero(self._atlas.integer).tolist()
+        matrix, shift = cover.atlas.shear.matrix, cover.atlas.shear.shift
+        self._to_variables = None if matrix is None or shift is None else Affine(matrix, shift)
         self.acceptance = cover.acceptance
         self.tested_share = min(float(rest.sum()), 1.0) if slot_volume else 1.0
 
@@ -52,11 +55,10 @@ class BoxEnvelope(Rejection):
         if self.tested_share < 1:
             self._from_slots(out, key, start)
         super().fill(out, key, start)
-        shear = self._atlas.shear
-        if shear.mirrored:
-            _give_signs(out, shear.mirrored, generator(key, _SIGNS, start))
-        if shear.matrix is not None and shear.shift is not None:
-            _to_variables(out, shear.matrix, shear.shift)
+        if mirrored := self._atlas.shear.mirrored:
+            _give_signs(out, mirrored, generator(key, _SIGNS, start))
+        if self._to_variables:
+            self._to_variables.apply(out)
 
     def _from_slots(self, out: Array, key: Key, start: int) -> None:
         """The low bits of a row's first random word pick the slot."""
@@ -125,12 +127,3 @@ def _give_signs(out: Array, columns: Sequence[int], random: Generator) -> None:
         rows = out[offset : offset + step]
         bits = random.bit_generator.random_raw(is_mirrored.size // 8).view(np.int8).reshape(step, -1) & is_mirrored
         rows *= 1 - 2 * bits[: len(rows)]
-
-
-def _to_variables(out: Array, matrix: Array, shift: Array) -> None:
-    """In place. The shift is repeated for each row, since NumPy is slow to broadcast along so short an axis."""
-    step = min(len(out), STRIDE // (2 * len(matrix)))
-    shifts = np.tile(shift.T, (step, 1))
-    for offset in range(0, len(out), step):
-        rows = out[offset : offset + step]
-        np.add(np.matmul(rows, matrix.T, out=scratch("sides", rows.shape)), shifts[: len(rows)], out=rows)

@@ -5,11 +5,9 @@ import math
 import numpy as np
 
 from sampler_cli.arrays import Array, scratch
+from sampler_cli.methods.affine import Affine
 from sampler_cli.methods.independent import STRIDE
 from sampler_cli.stream.seeds import Key, generator
-
-# Rows in one product of matrices. It always has this shape, since BLAS may round differently for another.
-TILE = 256
 
 _RADIUS, _ANGLE = range(2)
 
@@ -66,16 +64,8 @@ class CorrelatedNormals:
     """mean + factor @ z, for standard normals z."""
 
     def __init__(self, mean: Array, factor: Array) -> None:
-        self._factor = np.ascontiguousarray(factor.T)
-        self._means = np.tile(mean, (TILE, 1))
+        self._affine = Affine(factor, mean)
 
     def fill(self, out: Array, key: Key, start: int) -> None:
-        normals, size = StandardNormals(key, start), out.shape[1]
-        step = TILE * max(1, STRIDE // (TILE * size))
-        for offset in range(0, len(out), step):
-            rows = out[offset : offset + step]
-            z, x = scratch("normals", (2, -(-len(rows) // TILE), TILE, size))
-            normals.fill(z.reshape(-1))
-            np.matmul(z, self._factor, out=x)
-            x += self._means
-            rows[:] = x.reshape(-1, size)[: len(rows)]
+        normals = StandardNormals(key, start)
+        self._affine.fill(out, lambda z, _: normals.fill(z.reshape(-1)))

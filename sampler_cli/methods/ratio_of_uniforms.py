@@ -116,6 +116,11 @@ class RatioOfUniforms(ByRowSampler):
         """Each group has a fixed cost for a block, so blocks are as long as memory allows."""
         return max(1, min(BLOCK, BLOCK_VALUES >> (len(self.density.names) - 1).bit_length()))
 
+    def empty(self, rows: int) -> Array:
+        """Unlike groups are drawn one after another, so each column gets a stretch of memory to itself."""
+        room = super().empty(rows)
+        return np.empty_like(room, order="F") if len(self.groups) > 1 else room
+
     def fill(self, out: Array, key: Key, start: int, n: int) -> None:
         labels = self.density.variable.labels
         if labels is not None:

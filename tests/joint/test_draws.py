@@ -233,7 +233,7 @@ def test_a_regression_wherever_its_data_lie(rows, origin):
     assert fit((sampler.sample(N, seed=1)[:, 1] - line.slope) * x.std() * rows**0.5, NORMAL) > ALPHA
 
 
-@pytest.mark.parametrize("name", ["groups", "pole along a curve"])
+@pytest.mark.parametrize("name", ["groups", "pole along a curve", "t as printed"])
 def test_prefixes_threads_shards_and_pickles_agree(name):
     sampler = sampler_for(name)
     n = sampler.block_rows + 500 if name == "groups" else 5000
