@@ -129,6 +129,7 @@ def _report(run: "Run", options: dict[str, Any]) -> bytes:
         {
             "command": click.get_current_context().info_name,
             "request": {key: value for key, value in options.items() if value not in (None, ())},
+            "digest": run.sampler.digest,
             "seed": run.settings.seed,
             "rows": len(run.settings.rows),
             "versions": {"sampler": __version__, "python": sys.version.split()[0], **versions},

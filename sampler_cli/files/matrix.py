@@ -24,7 +24,8 @@ class Matrix(NamedTuple):
     headers: tuple[str, ...] = ()
 
 
-def read_matrix(source: Source, hints: Hints) -> Matrix:
+def read_matrix(source: Source, hints: Hints, row_name: str) -> Matrix:
+    """A first column under the `row_name` holds labels."""
     with reading(source):
         raw = read_bytes(source)
         if raw.startswith(np.lib.format.MAGIC_PREFIX):
@@ -36,8 +37,9 @@ def read_matrix(source: Source, hints: Hints) -> Matrix:
         top = np.array([table.number(cell) for cell in first.cells[1 : first.width]])
         table = Table(raw, source, hints._replace(skip=first.next_line - 1))
     stems = [re.sub(r"[-+.\d]", "", header) for header in headers]
-    is_set_apart = stems[0] in ("", "Unnamed: ") or {stems[0]} != set(stems[1:]) == {stems[-1]} != {stems[0]}
-    has_side = top is not None or 0 not in table.numeric or (table.has_header and is_set_apart and len(stems) > 2)
+    is_unlike_the_rest = len(stems) > 2 and len(set(stems[1:])) == 1 and stems[0] != stems[1]
+    is_labelled = is_unlike_the_rest or headers[0].lower() in ("", "unnamed: 0", "row", "index", row_name.lower())
+    has_side = top is not None or 0 not in table.numeric or (table.has_header and is_labelled)
     width = len(table.names)
     with reading(source):
         if width == has_side or (top is not None and (len(top) != width - 1 or not np.isfinite(top).all())):
@@ -64,12 +66,12 @@ def _reject_totals(values: Array) -> None:
         if np.allclose(lines[:-1].sum(axis=0), lines[-1], ROUNDED_TOTAL, 0)
     }
     if len(margins) == 2 or (margins and values.size >= FEWEST_TO_SHOW_TOTALS and min(values.shape) > 1):
-        raise BadInput(f"its last {' and '.join(margins)} looks like totals.\nDelete those; or save weights as NPY.")
+        raise BadInput(f"its last {' and '.join(margins)} may hold totals.\nDelete those; or save weights as NPY.")
 
 
 @np.errstate(all="ignore")
 def _reject_labels(lines: Array, what: str) -> None:
-    """Labels step evenly, apart from the corner. Weights that do so in one line do so in the next."""
+    """Labels count from 0, or step evenly apart from the corner. Weights that do that also do it in the next line."""
 
     def is_even(line: Array) -> bool:
         steps = np.diff(line)
@@ -78,13 +80,9 @@ def _reject_labels(lines: Array, what: str) -> None:
     if len(lines) < 2 or lines.shape[1] < 3:
         return
     first, second = lines[:2]
-    counts = (first == np.arange(len(first))).all() and not is_even(second)
-    if counts or (
-        len(first) >= FEWEST_TO_SHOW_LABELS
-        and is_even(first[1:])
-        and not is_even(second[1:])
-        and (len(first) > FEWEST_TO_SHOW_LABELS or is_even(first))
-    ):
+    start = int(len(first) > FEWEST_TO_SHOW_LABELS)
+    stands_out = len(first) >= FEWEST_TO_SHOW_LABELS and is_even(first[start:]) and not is_even(second[start:])
+    if stands_out or (first == np.arange(len(first))).all():
         raise BadInput(
             f"its first {what} steps evenly, so it could be labels or weights.\n"
             "Delete labels, or give them for both rows and columns with an empty corner. "

@@ -13,17 +13,26 @@ from sampler_cli.program import interval, tree
 from sampler_cli.program.elementary import every
 from sampler_cli.program.interval import Interval
 
-LINES, POWER_LAWS, STEPS = "lines", "power laws", "steps"
+
+def lines(x: Array, f: Array, u: Form) -> Form:
+    """The function of u with the values f at the rising points x."""
+    return _zero_outside(x, u, _signed(_lines(x, f)(u.value), f))
 
 
-def curve(rule: str, points: Array, u: Form) -> Form:
-    """The function of u through the points (x, f), and zero outside them. A step begins at its point."""
-    x, f = points
-    if rule == POWER_LAWS:
-        inside = forms.exp(forms.plain(_lines(with_jumps_apart(np.log(x)), np.log(f))(u.log)))
-    else:
-        value = (_steps if rule == STEPS else _lines)(x, f)(u.value)
-        inside = forms.plain(value, sign=tree.ONE if f.min() > 0 else None)
+def power_laws(x: Array, f: Array, u: Form) -> Form:
+    return _zero_outside(x, u, forms.exp(forms.plain(_lines(with_jumps_apart(np.log(x)), np.log(f))(u.log))))
+
+
+def steps(x: Array, f: Array, u: Form) -> Form:
+    """Each begins at its point."""
+    return _zero_outside(x, u, _signed(_steps(x, f)(u.value), f))
+
+
+def _signed(value: tree.Node, f: Array) -> Form:
+    return forms.plain(value, sign=tree.ONE if f.min() > 0 else None)
+
+
+def _zero_outside(x: Array, u: Form, inside: Form) -> Form:
     is_inside = every(tree.at_most(x[0], u.value), tree.at_most(u.value, x[-1]))
     return forms.where(forms.indicator(is_inside, u.real), inside, forms.number(0.0))
 

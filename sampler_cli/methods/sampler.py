@@ -99,6 +99,11 @@ class Sampler(ABC, Generic[OwnRun]):
         return None
 
     @property
+    def digest(self) -> str:
+        """Of all that decides the drawn values apart from the seed, with the contents of any table or data."""
+        return self._request.hex()
+
+    @property
     def names(self) -> tuple[str, ...]:
         return self.counters + self.columns.names
 

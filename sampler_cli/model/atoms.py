@@ -7,8 +7,8 @@ import numpy as np
 
 from sampler_cli.arrays import LARGEST_INTEGER, Array, first_true
 from sampler_cli.errors import BadInput
-from sampler_cli.functions.tabulated import LINES
 from sampler_cli.model.density import Density
+from sampler_cli.model.expression import LINES
 from sampler_cli.model.model import Atoms, Model
 from sampler_cli.model.tables.source import Curve
 from sampler_cli.words import number_text

@@ -28,6 +28,7 @@ from sampler_cli.program.tree import Axis
 
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
 REDUCTIONS = ("sum", "prod")
+LINES, POWER_LAWS, STEPS = "lines", "power laws", "steps"  # between the points of a table
 # Levels that a message shows. Parts are shared, so the whole could be exponentially long.
 DEEPEST_SHOWN = 5
 
@@ -68,10 +69,6 @@ class Expression:
         """Whether it is sign(u), heaviside(u) or 0**u, each of which has a value of its own where u is zero."""
         is_call = self.kind == "call" and self.text in ("sign", "heaviside")
         return bool(self.variables) and (is_call or (self.kind == "**" and self.args[0] is number(0)))
-
-    @property
-    def is_histogram(self) -> bool:
-        return self.kind == "table" and self.text == "steps" and self.args[0].kind == "variable"
 
     @property
     def is_grid(self) -> bool:

@@ -15,7 +15,18 @@ from sampler_cli.functions.forms import Form
 from sampler_cli.functions.function import Function
 from sampler_cli.model import mixtures
 from sampler_cli.model.constants import Constants
-from sampler_cli.model.expression import CONSTANTS, REDUCTIONS, Expression, call, make, number, rewrite
+from sampler_cli.model.expression import (
+    CONSTANTS,
+    LINES,
+    POWER_LAWS,
+    REDUCTIONS,
+    STEPS,
+    Expression,
+    call,
+    make,
+    number,
+    rewrite,
+)
 from sampler_cli.model.integers import inexact_counts, needs_exactness
 from sampler_cli.model.scope import expanded
 from sampler_cli.model.variables import Variable
@@ -252,7 +263,10 @@ def _along_axis(part: Expression, args: Sequence[Form]) -> Form:
         return forms.plain(element, sign=u.sign if u.sign.is_number else None)
     from sampler_cli.functions import tabulated
 
-    return tabulated.grid(part.values, *args) if part.is_grid else tabulated.curve(part.text, part.values, u)
+    if part.is_grid:
+        return tabulated.grid(part.values, *args)
+    x, f = part.values
+    return {LINES: tabulated.lines, POWER_LAWS: tabulated.power_laws, STEPS: tabulated.steps}[part.text](x, f, u)
 
 
 def _column(numbers: Sequence[Node], axis: Axis | None) -> Node:

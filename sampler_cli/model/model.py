@@ -13,7 +13,6 @@ from sampler_cli.model.lower import Lowering
 from sampler_cli.model.variables import Variable
 from sampler_cli.program.bounds import Bounds
 from sampler_cli.program.interval import Interval
-from sampler_cli.program.order import in_order
 from sampler_cli.program.program import Program
 
 
@@ -106,16 +105,6 @@ class Model:
 
         scalars = tuple(scalar for variable in self.variables for scalar in variable.scalars())
         return Model(scalars, unroll(self.expression, self.variables), self.text)
-
-    def with_knots(self) -> "Model":
-        """Each variable that a table is taken at learns of its corners. As it may jump there, each has two sides."""
-        knots = {variable.name: variable.knots for variable in self.variables}
-        for part in in_order([self.expression]):
-            if part.kind == "table" and part.args[0].kind == "variable":
-                x, name = part.values[0], part.args[0].text
-                jumps = x if part.is_histogram else x[:1]
-                knots[name] = np.r_[knots[name], x, np.nextafter(jumps, -np.inf), np.nextafter(x[-1], np.inf)]
-        return replace(self, variables=tuple(replace(each, knots=knots[each.name]) for each in self.variables))
 
     def reject_atoms(self, command: str) -> None:
         if self.atoms:

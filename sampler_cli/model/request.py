@@ -66,6 +66,10 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
         raise BadInput('a density is a formula in text, such as "exp(-x**2/2)": bounds are proven from its parts.')
     made = Density(formula_model(source, density is None, options))
     reject_point_masses(made.model)
+    if options.get("table"):
+        from sampler_cli.model.tables.request import reject_powers_of_nothing
+
+        reject_powers_of_nothing(made)
     return made
 
 
@@ -143,7 +147,7 @@ def formula_model(source: str, is_log: bool, options: DensityOptions) -> Model:
         expression = call("exp", expression)
         definitions, separator, last = text.rpartition("; ") if formula.definitions else ("", "", text)
         text = f"{definitions}{separator}exp({last})"
-    return Model(tuple(variables), expression, text + params.text, derived).with_knots()
+    return Model(tuple(variables), expression, text + params.text, derived)
 
 
 def _read_data(options: DensityOptions) -> "DataColumns | None":

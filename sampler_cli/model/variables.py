@@ -20,7 +20,7 @@ class Variable:
     domain: tuple[float, float] = (-math.inf, math.inf)
     discrete: bool = False
     labels: Array | None = None  # the value that each integer stands for
-    knots: Array = field(default_factory=lambda: np.empty(0))  # where a table has its corners
+    knots: Array = field(default_factory=lambda: np.empty(0))  # of a table that is the density by itself
     axis: Axis | None = None  # of an indexed variable
     elements: tuple[str, ...] = ()  # the name of each place on that axis
     given: bool = False  # it is not drawn, but a parameter that each row of --each gives a value

@@ -10,6 +10,7 @@ import numpy as np
 from sampler_cli.arrays import LARGEST, LARGEST_INTEGER, SMALLEST, Array
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.model import Density, Flag
+from sampler_cli.model.expression import STEPS
 from sampler_cli.program import tree
 
 # Beside the flags of the bounds: what a cell's `low` and `high` rest on, where that is not the arithmetic.
@@ -105,6 +106,13 @@ def first_cells(density: Density) -> Cells:
     return bounded(density, ordered[:-1][distinct], ordered[1:][distinct])
 
 
+def is_histogram(density: Density) -> bool:
+    root, variable = density.model.expression, density.variable
+    if (root.kind, root.text) != ("table", STEPS) or root.args[0].kind != "variable" or variable.discrete:
+        return False
+    return bool(root.values[0, 0] <= variable.domain[0] and variable.domain[1] <= root.values[0, -1])
+
+
 def bins_as_cells(density: Density) -> Cells:
     """Of a histogram, whose bounds are its heights."""
     (lo, hi), (edges, heights) = density.variable.domain, density.model.expression.values
@@ -166,8 +174,11 @@ def split(density: Density, cells: Cells, pieces: Array) -> tuple[Cells, Array]:
 
 
 def cut_at(density: Density, cells: Cells, points: Array) -> Cells:
+    """A cell whose bounds are extrapolated stays whole."""
     a = np.union1d(cells.a, points[(cells.a[0] < points) & (points < cells.b[-1])])
-    return _replace(density, cells, np.searchsorted(cells.a, a, side="right") - 1, a, np.append(a[1:], cells.b[-1]))[0]
+    parent, b = np.searchsorted(cells.a, a, side="right") - 1, np.append(a[1:], cells.b[-1])
+    is_new = ((np.bincount(parent) > 1) & ~cells.has(EXTRAPOLATED))[parent]
+    return _replace(density, cells, parent[is_new], a[is_new], b[is_new])[0] if is_new.any() else cells
 
 
 def _replace(density: Density, cells: Cells, parent: Array, a: Array, b: Array) -> tuple[Cells, Array]:

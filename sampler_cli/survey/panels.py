@@ -13,6 +13,7 @@ from numpy.polynomial import legendre
 from sampler_cli.arrays import Array, log_sum
 from sampler_cli.model import Density, Flag
 from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, beside, cut_at, split
+from sampler_cli.survey.corners import table_corners
 from sampler_cli.survey.laws import Law
 from sampler_cli.survey.survey import Survey
 from sampler_cli.survey.zones import Zone, extrapolate
@@ -68,8 +69,8 @@ def integrate(survey: Survey, zones: list[Zone]) -> Panels:
     poles = [law for law, _ in zones if law.holds_within]
     with np.errstate(all="ignore"):
         cells = extrapolate(survey.cells, [zone for zone in zones if zone not in survey.zones])
-        if len(density.variable.knots) and not density.variable.discrete:
-            cells = cut_at(density, cells, density.variable.knots)  # a table is a polynomial between its corners
+        if len(corners := table_corners(density, cells)):
+            cells = cut_at(density, cells, np.ceil(corners) if density.variable.discrete else corners)
         measured = _measure(density, cells, poles)
         affordable = max(FEWEST_NEW_PANELS, MOST_WORK / density.cost(cells.a, cells.b)[1])
         most = len(cells.a) + int(
@@ -176,7 +177,7 @@ def _hidden(density: Density, cells: Cells, measured: _Measured, wild: Array) ->
     suspect &= (
         ~cells.has(PROBED) & ~cells.indivisible(density.variable.discrete) & (~cells.blind | density.variable.discrete)
     )
-    suspect &= ~measured.by_law & (spread > 0) & (density.model.expression.kind != "table")
+    suspect &= ~measured.by_law & (spread > 0) & (not len(density.variable.knots))
     hidden = np.where(suspect, upper + np.log(np.fmin(bend / 4, -np.expm1(-spread))), -np.inf)
     # With too few integers, an integral cannot stand in for their sum at all.
     return np.where(density.variable.discrete & (width > 1) & (width <= MOST_ENUMERATED), upper, hidden)

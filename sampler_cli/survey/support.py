@@ -6,7 +6,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array, runs
 from sampler_cli.model import Density, Flag
-from sampler_cli.survey.cells import FLOATS_OF_SLACK, Cells
+from sampler_cli.survey.cells import FLOATS_OF_SLACK, Cells, is_histogram
 from sampler_cli.words import simplest_between
 
 Stretch = tuple[float, float]
@@ -14,7 +14,7 @@ Stretch = tuple[float, float]
 
 def find_support(density: Density, cells: Cells) -> list[Stretch]:
     possible = ~cells.has(Flag.ZERO)
-    if density.model.expression.is_histogram and not density.variable.discrete:  # its edges are exact, and may be many
+    if is_histogram(density):  # its edges are exact, and may be many
         ends = np.append(cells.a, cells.b[-1])[np.diff(possible, prepend=False, append=False)].tolist()
         return list(zip(ends[::2], ends[1::2], strict=True))
     if density.variable.discrete:

@@ -9,7 +9,7 @@ import numpy as np
 from sampler_cli.arrays import EPS, Array, log_sum
 from sampler_cli.errors import BadInput, Declined, SamplerError
 from sampler_cli.model import Density
-from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, bins_as_cells, first_cells
+from sampler_cli.survey.cells import EXTRAPOLATED, PROBED, Cells, bins_as_cells, first_cells, is_histogram
 from sampler_cli.survey.integers import check_integers
 from sampler_cli.survey.laws import Law
 from sampler_cli.survey.limits import converges
@@ -63,8 +63,7 @@ class Survey:
 
     def _survey(self, effort: float) -> None:
         density = self.density
-        is_histogram = density.model.expression.is_histogram and not density.variable.discrete
-        cells = bins_as_cells(density) if is_histogram else refine(density, first_cells(density), effort)
+        cells = bins_as_cells(density) if is_histogram(density) else refine(density, first_cells(density), effort)
         refuse_faults(density, cells)
         if density.variable.discrete:
             check_integers(density, cells)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sampler_cli.arrays import EPS, Array, first_true
 from sampler_cli.errors import BadInput
-from sampler_cli.functions.tabulated import LINES, STEPS
+from sampler_cli.model.expression import LINES, STEPS
 from sampler_cli.model.tables.kinds import is_cumulative
 from sampler_cli.model.tables.source import Curve, Domain, Source, as_column, reject_negative, variable_name
 from sampler_cli.words import domain_text, number_text, share_text, simplest_between
@@ -141,12 +141,8 @@ def read_cdf(source: Source, domain: Domain, discrete: bool) -> Curve:
         points, inverse = np.unique(x, return_inverse=True)
         return Curve(name, points, np.bincount(inverse, np.append(cumulative[0], rises)), LINES, text)
     is_jump = x[1:] == x[:-1]
-    if (i := first_true(is_jump & (rises > 0) & (domain[0] <= x[1:]) & (x[1:] <= domain[1]))) is not None:
-        raise BadInput(
-            f"the cumulative values jump at {name} = {number_text(x[i])}, which is a point mass.\n"
-            "Spread it over a short stretch, or leave it out with --domain."
-        )
-    return steps(name, np.append(x[0], x[1:][~is_jump]), rises[~is_jump], f"{text} joined by straight lines")
+    curve = steps(name, np.append(x[0], x[1:][~is_jump]), rises[~is_jump], f"{text} joined by straight lines")
+    return curve._replace(jumps=np.array([x[1:], rises])[:, is_jump]) if rises[is_jump].any() else curve
 
 
 def _is_probability(header: str) -> bool:
@@ -166,5 +162,6 @@ def _reject_open_ends(name: str, x: Array, cumulative: Array, header: str, domai
     if missing:
         raise BadInput(
             f"the cumulative values leave {' and '.join(missing)}, and do not say where.\n"
-            f"Add rows so that they run from 0 to {total:g}, or leave that out with --domain {domain_text(x[0], x[-1])}"
+            f"Add rows so that they run from 0 to {total:g}, where a repeated point is a point mass. "
+            f"Or leave that out with --domain {domain_text(x[0], x[-1])}"
         )

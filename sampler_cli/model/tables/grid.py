@@ -25,9 +25,11 @@ def grid_model(given: Any, hints: Hints, variables: Sequence[Variable]) -> Model
             "a grid lies over the finite domains of two variables, with its rows along the first.\n"
             f"Try --vars {x},{y} --domain {x}=0:1 --domain {y}=0:1"
         )
-    matrix = read_matrix(given, hints) if isinstance(given, str | os.PathLike) else Matrix(given)
+    names = [variable.name for variable in variables]
+    matrix = read_matrix(given, hints, names[0]) if isinstance(given, str | os.PathLike) else Matrix(given)
     weights = _checked(matrix.values)
-    _reject_long_form(weights, matrix.headers, [variable.name for variable in variables])
+    _reject_long_form(weights, matrix.headers, names)
+    _reject_border(weights, variables)
     for axis, (variable, labels) in enumerate(zip(variables, matrix.labels, strict=True)):
         if labels is not None and _runs_backwards(variable, labels, ("rows", "columns")[axis]):
             weights = np.flip(weights, axis)
@@ -75,6 +77,16 @@ def _reject_long_form(weights: Array, headers: Sequence[str], names: list[str]) 
             f"the table looks like rows of {names[0]},{names[1]},weight, and a grid is a matrix of weights alone.\n"
             f"Pivot it, to a row for each {names[0]} and a column for each {names[1]}."
         )
+
+
+def _reject_border(weights: Array, variables: Sequence[Variable]) -> None:
+    """The centres of the cells along both sides, with a number in the corner."""
+    for variable, line in zip(variables, (weights[1:, 0], weights[0, 1:]), strict=True):
+        if len(line) < 2 or not np.allclose(line, np.linspace(*variable.domain, 2 * len(line) + 1)[1::2], atol=0):
+            return
+    raise BadInput(
+        "the grid's first row and column look like the centres of its cells.\nIf so, leave the corner empty."
+    )
 
 
 def _runs_backwards(variable: Variable, labels: Array, what: str) -> bool:

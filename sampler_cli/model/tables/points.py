@@ -7,7 +7,8 @@ import numpy as np
 
 from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
-from sampler_cli.functions.tabulated import LINES, POWER_LAWS, with_jumps_apart
+from sampler_cli.functions.tabulated import with_jumps_apart
+from sampler_cli.model.expression import LINES, POWER_LAWS
 from sampler_cli.model.tables import kinds
 from sampler_cli.model.tables.source import Curve, Source, reject_negative, variable_name
 from sampler_cli.words import number_text

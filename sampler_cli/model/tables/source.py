@@ -11,9 +11,8 @@ from sampler_cli.arrays import Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import NO_HINTS, Hints
 from sampler_cli.files.tables import read_table
-from sampler_cli.functions.tabulated import STEPS
 from sampler_cli.model.data import usable_name
-from sampler_cli.model.expression import Expression, make
+from sampler_cli.model.expression import STEPS, Expression, make
 from sampler_cli.model.model import Model
 from sampler_cli.model.variables import Variable
 from sampler_cli.words import domain_text, number_text
@@ -79,6 +78,7 @@ class Curve(NamedTuple):
     f: Array
     rule: str  # what lies between the points
     text: str  # how the table was read
+    jumps: Array | None = None  # of cumulative values: a row of places, and a row of sizes
 
     def of(self, argument: Expression) -> Expression:
         return make("table", argument, text=self.rule, values=np.stack([self.x, self.f]))
