@@ -84,9 +84,7 @@ def _reject_border(weights: Array, variables: Sequence[Variable]) -> None:
     for variable, line in zip(variables, (weights[1:, 0], weights[0, 1:]), strict=True):
         if len(line) < 2 or not np.allclose(line, np.linspace(*variable.domain, 2 * len(line) + 1)[1::2], atol=0):
             return
-    raise BadInput(
-        "the grid's first row and column look like the centres of its cells.\nIf so, leave the corner empty."
-    )
+    raise BadInput("the grid's first row and column look like its cells' centres.\nIf so, leave the corner empty.")
 
 
 def _runs_backwards(variable: Variable, labels: Array, what: str) -> bool:
