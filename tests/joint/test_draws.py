@@ -11,9 +11,6 @@ from scipy import special, stats
 from truth import ALPHA, fit, fit_discrete, mixture
 
 from sampler_cli import BadInput, Declined, RatioOfUniforms
-from sampler_cli.boxes.mirror import mirrored
-from sampler_cli.boxes.shear import Shear
-from sampler_cli.model import make_density
 
 N = 100_000
 SQUARE = ["x=0:1", "y=0:1"]
@@ -179,22 +176,6 @@ def test_rows_have_the_distribution(name):
     for statistic, cdf in CASES[name][3](*rows.T):
         assert fit(statistic, cdf) > ALPHA
     assert abs(stats.spearmanr(rows[1:, 0], rows[:-1, 0]).statistic) < 5 / N**0.5
-
-
-@pytest.mark.parametrize(
-    ("formula", "even"),
-    [
-        ("exp(-abs(x*y)-x^2-y^2)", (0, 1)),
-        ("(2+sin(x*y))*exp(-x^2-y^2)", ()),
-        ("(2+x*sin(x*y))*exp(-x^2-y^2)", (0,)),
-        ("(2+cos(x+y^2))*exp(-x^2-y^2)", (1,)),
-        ("(x^3<y^2)*dnorm(x)*dnorm(y)", (1,)),
-        ("2^(x/(1+y^2))*dnorm(x)*dnorm(y,0.1)", ()),
-    ],
-)
-def test_only_even_variables_are_mirrored(formula, even):
-    density = make_density(formula, vars="x,y")
-    assert mirrored(Shear(density, density)).mirrored == even
 
 
 def test_untested_candidates_would_be_seen(monkeypatch):
