@@ -57,6 +57,19 @@ class Part(Table):
         return [",".join([quoted((row.typed + padding)[i]) for i in indices]) for row in self._kept_rows]
 
     @cached_property
+    def _plain_columns(self) -> dict[int, Array]:
+        """Rows of nothing but numbers, as the sampling commands write them, are read as JSON in half the time."""
+        import orjson
+
+        raw, width = self._body.encode(errors="replace"), len(self.names)
+        ends = raw.translate(None, b"0123456789+-.eE") + b"\n"
+        if self._layout.separator == "," and ends == (b"," * (width - 1) + b"\n") * (len(ends) // width):
+            with suppress(ValueError):
+                values = np.array(orjson.loads(b"[%b]" % raw.replace(b"\n", b",")), np.float64)
+                return dict(enumerate(values.reshape(-1, width).T))
+        return super()._plain_columns
+
+    @cached_property
     def _is_plain(self) -> bool:
         """Whether each line is a row, and already CSV."""
         is_simple = self._layout.separator == "," and not any(sign in self._body for sign in '"#%/`')

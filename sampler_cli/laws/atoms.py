@@ -48,7 +48,7 @@ def model_with(
     return replace(model, derived=derived), [model.derived[name] for name in names], masses
 
 
-def _pairs(given: "GivenAtoms") -> list[tuple[float | str, float | str]]:
+def atom_pairs(given: "GivenAtoms") -> list[tuple[float | str, float | str]]:
     if isinstance(given, Mapping):
         return list(given.items())
     pairs: list[tuple[float | str, float | str]] = []
@@ -62,7 +62,7 @@ def _pairs(given: "GivenAtoms") -> list[tuple[float | str, float | str]]:
 
 def read(source: "str | Density | None", given: "GivenAtoms", options: dict[str, Any]) -> tuple[Model, list[Atom]]:
     """The model without the atoms, and those. Either side of one may be a formula in the parameters."""
-    pairs = _pairs(given)
+    pairs = atom_pairs(given)
     params = Parameters(options.get("params")).values
     atoms = [Atom(read_value(x, params, "--atom"), read_value(p, params, "--atom"), p) for x, p in pairs]
     for i, atom in enumerate(atoms):

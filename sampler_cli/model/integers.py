@@ -18,8 +18,8 @@ from sampler_cli.program import tree
 from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import Node
 
-_ROUNDING = ("floor", "ceil", "mod", "sign")
-KEEP_WHOLE = (*_ROUNDING, "abs", "max", "min")
+ROUNDING = ("floor", "ceil", "mod", "sign")
+KEEP_WHOLE = (*ROUNDING, "abs", "max", "min")
 INPUTS = ("variable", "column", "gather", "stack", "table", *REDUCTIONS)
 
 Lower = Callable[[Expression], Form]
@@ -27,7 +27,7 @@ Lower = Callable[[Expression], Form]
 
 def needs_exactness(part: Expression, lower: Lower) -> bool:
     """Whether it is a step, of whole numbers or data, that floats may take on the wrong side."""
-    if not (part.kind in COMPARISONS or (part.kind == "call" and part.text in _ROUNDING)):
+    if not (part.kind in COMPARISONS or (part.kind == "call" and part.text in ROUNDING)):
         return False
     if not all(_is_countable(arg, lower) for arg in part.args):
         return False

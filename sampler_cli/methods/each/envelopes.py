@@ -24,7 +24,7 @@ MOST_ROUNDS = 64
 MOST_CELLS = 5000
 # A round has a fixed cost of about this many cells, so few cells are cut into many pieces.
 ROUND_CELLS, FEWEST_PIECES, MOST_PIECES = 4096, 4, 32
-# A box is given up at the first share of its mass between the bounds if its points show it too wide; else at the second.
+# A box is given up once splitting cells could gain only this share of its mass; the first, if it looks too wide.
 ROUGH_GAP, FINE_GAP = 0.6, 0.15
 # A share of the mass, as a logarithm, that is far below what the bits of one uniform can pick.
 NEGLIGIBLE = math.log(1e-20)
@@ -235,7 +235,8 @@ class Envelopes:
         spread, noise = np.nan_to_num(cells.centre_high - cells.centre_low, posinf=0.0).clip(0, 1) / 2
         if not self._family.discrete:
             noise[noise <= FLOATS_OF_SLACK * np.minimum(spread * grain, MOST_ON_ONE_FLOAT / 100)] = 0.0
-        self.found[box] = (self._sums(box, shares * noise) <= MOST_ROUNDING * self._sums(box, shares))[box]
+        seen = np.exp(np.minimum(cells.centre_high[1] + 1 - cells.centre_high[0], 0.0)) * shares
+        self.found[box] = (self._sums(box, np.nan_to_num(seen) * noise) <= MOST_ROUNDING * self._sums(box, shares))[box]
         if not self._family.discrete:
             self.found[box[shares * grain > MOST_ON_ONE_FLOAT]] = False
         self._log_least[box] = log_least[box]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import Array
+from sampler_cli.arrays import EPS, Array
 from sampler_cli.formula.syntax import COMPARISONS
+from sampler_cli.laws.atoms import LEAST_REST
 from sampler_cli.model.density import Density, LogBounds, log_bounds
 from sampler_cli.model.expression import Expression, make, number, rewrite, total
 from sampler_cli.model.lower import Lowering
@@ -27,6 +28,8 @@ from sampler_cli.program.program import Program
 
 # Sums that are tried as the coordinate.
 MOST_SHIFTS = 4
+# A constant this close to an integer, relatively, may be meant as it. That takes exact arithmetic to tell.
+NEARLY_WHOLE = 64 * EPS
 
 
 class Rows(NamedTuple):
@@ -34,27 +37,27 @@ class Rows(NamedTuple):
     shift: Array  # the variable is x plus this
     lo: Array  # the ends of the variable's own domain
     hi: Array
+    atoms: Array  # the places of point masses, and their probabilities: shape (2, atoms, rows)
+    ordinary: Array  # the others are left to the method's own sampler
 
 
 class Family:
-    """Where the formula has a sum such as t - m that does away with a parameter, that sum is x."""
+    """Where the formula has a sum such as t - m that does away with a parameter, that sum is x.
 
-    def __init__(
-        self,
-        variable: Variable,
-        parameters: list[Variable],
-        expression: Expression,
-        ends: list[Expression],
-        columns: Mapping[str, Array],
-    ) -> None:
-        self.discrete, self._columns = variable.discrete, parameters
-        lo, hi = self._values(self._reader(ends), columns)
+    The model's variables are the one drawn, and then the columns. `placing` has the two ends of the domain, and then
+    the place and the probability of each atom.
+    """
+
+    def __init__(self, model: Model, placing: list[Expression], columns: Mapping[str, Array]) -> None:
+        variable, *self._columns = model.variables
+        self.discrete = variable.discrete
+        lo, hi = self._values(self._reader(placing[:2]), columns, 1)
         variable = replace(variable, domain=(0.0 if (lo >= 0).all() else -np.inf, 0.0 if (hi <= 0).all() else np.inf))
-        shaping = [parameter for parameter in parameters if parameter.name in expression.variables]
-        self.density, shift = min(
-            _shifted(variable, shaping, expression, ends[0]), key=lambda pair: len(_names(pair[0]))
-        )
-        self._placement = self._reader([shift, *ends])
+        shaping = [column for column in self._columns if column.name in model.expression.variables]
+        choices = _shifted(variable, shaping, model.expression, placing[0])
+        self.density, shift = min(choices, key=lambda choice: len(_names(choice[0])))
+        self._placing = self._reader([shift, *placing])
+        self._sharp = self._reader([*_constants(model.expression, variable), *(placing[:2] if self.discrete else ())])
         x, *others = inputs = self.density.inputs
         log = self.density.form.log
         self._bounds = Bounds(self.density.program, len(self.density.program.roots), along=[x])
@@ -63,19 +66,27 @@ class Family:
 
     def _reader(self, expressions: list[Expression]) -> Points:
         forms = list(map(Lowering(self._columns), expressions))
-        inputs = [variable.node for variable in self._columns] or [tree.ONE]
+        inputs = [tree.variable("the row"), *(variable.node for variable in self._columns)]
         return Points(Program([node for form in forms for node in (form.value, form.real)], inputs))
 
-    def _values(self, reader: Points, columns: Mapping[str, Array]) -> list[Array]:
+    def _values(self, reader: Points, columns: Mapping[str, Array], count: int) -> list[Array]:
         """What has no real value is NaN."""
-        found = reader(*([columns[variable.name] for variable in self._columns] or [np.ones(1)]))
+        given = [columns[variable.name] for variable in self._columns]
+        found = reader(np.empty(len(given[0]) if given else count), *given)
         return [np.where(real == 1, value, np.nan) for value, real in zip(found[::2], found[1::2], strict=True)]
 
     def rows(self, columns: Mapping[str, Array], count: int) -> Rows:
-        shift, lo, hi = (np.broadcast_to(values, count) for values in self._values(self._placement, columns))
+        shift, lo, hi, *sides = self._values(self._placing, columns, count)
         # A parameter that has cancelled must not tell rows apart.
         values = [columns[name] if name in _names(self.density) else np.ones(count) for name in self.density.names[1:]]
-        return Rows(np.array([*values, lo - shift, hi - shift]), shift, lo, hi)
+        ordinary = np.isfinite([shift, *values]).all(0) & (lo < hi)
+        for constant in self._values(self._sharp, columns, count):
+            off = np.abs(constant - np.round(constant))
+            ordinary &= ~((off > 0) & (off <= NEARLY_WHOLE * np.abs(constant)))
+        places, chances = atoms = np.reshape(sides, (-1, 2, count)).swapaxes(0, 1)
+        ordinary &= ((places > -np.inf) & (chances >= 0)).all(0) & (chances.sum(0) < 1 - LEAST_REST)
+        ordinary &= (np.diff(np.sort(places, 0), axis=0) > 0).all(0) & (not self.discrete or ~(places % 1 > 0).any(0))
+        return Rows(np.array([*values, lo - shift, hi - shift]), shift, lo, hi, atoms, ordinary)
 
     def over_cells(self, a: Array, b: Array, point: Array, box: Interval) -> LogBounds:
         """Bounds on log f for all the rows in a box. Row 0 is for the cells, and row 1 for the point inside each."""
@@ -99,6 +110,13 @@ def _sides(box: Interval) -> list[Interval]:
 def _names(density: Density) -> set[str]:
     """Of the parameters that its program reads."""
     return {name for root in density.program.roots for name in root.names} - {density.names[0]}
+
+
+def _constants(expression: Expression, variable: Variable) -> list[Expression]:
+    """What is worked out from the columns alone, and then goes into a power, a function or a test."""
+    users = [part for part in in_order([expression]) if part.kind not in ("+", "*", "negate", "inverse")]
+    args = [arg for part in users for arg in part.args if arg.args and arg.variables and not arg.has_axes]
+    return [arg for arg in dict.fromkeys(args) if variable.name not in arg.variables]
 
 
 def _shifted(

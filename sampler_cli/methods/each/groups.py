@@ -20,8 +20,6 @@ BOXES_AT_ONCE, CANDIDATES_AT_ONCE = 2**11, 2**16
 SQUEEZES, DRAWS_PER_CELL = (0.04, 0.25), 150
 # A candidate has at least the least squeeze as its chance, so this many rounds leave none in 1e30 over.
 MOST_ROUNDS = 1000
-# An end of a domain this close to an integer, relatively, may be meant as that integer.
-NEARLY_WHOLE = 1e-9
 
 
 class Drawn(NamedTuple):
@@ -34,7 +32,7 @@ def draw(family: Family, columns: dict[str, Array], count: int, n: int, random: 
     values, envelopes, left_out = np.full((count, n), np.nan), 0, 0.0
     with np.errstate(all="ignore"):
         rows = family.rows(columns, count)
-        members = np.flatnonzero(_are_ordinary(rows, family.discrete))
+        members = np.flatnonzero(rows.ordinary)
         group, ranks = np.zeros(len(members), np.intp), _Ranks(rows.vectors)
         while len(members):
             sizes = np.bincount(group)
@@ -56,15 +54,12 @@ def draw(family: Family, columns: dict[str, Array], count: int, n: int, random: 
                 left_out = max(left_out, float(made.left_out.max(initial=0.0, where=made.found)))
             members, group = members[is_open[group]], group[is_open[group]]
             group = _cut(ranks, members, group, np.where(boxes.hi > boxes.lo, np.fmax(blame, 1e-9), 0.0))
+    if rows.atoms.size:
+        places, chances = rows.atoms
+        which = (random.random((count, n)) >= chances.cumsum(0)[..., None]).sum(0)
+        row, column = np.nonzero((which < len(places)) & ~np.isnan(values))
+        values[row, column] = places[which[row, column], row]
     return Drawn(values, envelopes, left_out)
-
-
-def _are_ordinary(rows: Rows, discrete: bool) -> Array:
-    ordinary = np.isfinite(rows.vectors[:-2]).all(0) & np.isfinite(rows.shift) & (rows.lo < rows.hi)
-    for end in (rows.lo, rows.hi) if discrete else ():
-        off = np.abs(end - np.round(end))
-        ordinary &= ~((off > 0) & (off <= NEARLY_WHOLE * np.maximum(np.abs(end), 1.0)))
-    return np.asarray(ordinary)
 
 
 def _batches(chosen: Array) -> list[Array]:
@@ -75,8 +70,11 @@ def _batches(chosen: Array) -> list[Array]:
 def _boxes(vectors: Array, group: Array, count: int) -> Interval:
     lo, hi = np.full((len(vectors), count), np.inf), np.full((len(vectors), count), -np.inf)
     for least, most, values in zip(lo, hi, vectors, strict=True):
-        np.minimum.at(least, group, values)
-        np.maximum.at(most, group, values)
+        if count == 1 or (values == values[:1]).all():  # as an end of the domain often is
+            least[:], most[:] = values.min(initial=np.inf), values.max(initial=-np.inf)
+        else:
+            np.minimum.at(least, group, values)
+            np.maximum.at(most, group, values)
     return Interval(lo, hi)
 
 
@@ -96,7 +94,7 @@ def _cut(ranks: _Ranks, members: Array, group: Array, blame: Array) -> Array:
     for _ in range(HALVINGS):
         pieces[(blame / pieces).argmax(0), np.arange(count)] *= 2
     piece = np.zeros(len(members), np.intp)
-    for side in np.flatnonzero((pieces[:, np.unique(group)] > 1).any(1)).tolist():
+    for side in np.flatnonzero((pieces[:, np.bincount(group, minlength=count) > 0] > 1).any(1)).tolist():
         rank, own = ranks[side][members], pieces[side, group]
         (lo,), (hi,) = _boxes(rank[None], group, count)
         piece = piece * own + ((rank - lo[group]) * own / (hi - lo + 1)[group]).astype(np.intp)

@@ -1,6 +1,7 @@
 """The sampler and the run: blocks of rows go to their family, and what that leaves to the method itself."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Any, NamedTuple, cast
 
@@ -75,17 +76,16 @@ class EachRow(Sampler["EachRun"]):
         self.inputs = [usable_name(header, i) for i, header in enumerate(headers)]
         try:
             self.request = RowRequest(formulas, options, self.inputs)
-            self.model = model = self.request.model()
         except BadInput as error:
             listing = f"\nThe columns of --each are: {names_text(self.inputs)}." if "has no value" in str(error) else ""
             raise BadInput(f"{error}{listing}") from None
-        own = model.variables[: len(model.variables) - len(self.request.used)]
+        model, own = self.request.model, self.request.variables
         self.drawn = [name for variable in own for name in variable.names]
         advice = (
             "It must be finite for all uniforms inside (0, 1)." if formulas else "It must be finite for every draw."
         )
         self.derived = Derived(model, advice) if model.derived else None
-        new = [] if formulas else [(name, variable.discrete) for variable in own for name in variable.names]
+        new = [] if formulas else [(name, self.request.whole(variable)) for variable in own for name in variable.names]
         new += zip(self.derived.names, self.derived.whole, strict=True) if self.derived else ()
         if taken := [name for name, _ in new if name in self.inputs]:
             raise BadInput(f"--each already has a column '{taken[0]}'.\nGive the new one another name.")
@@ -98,7 +98,7 @@ class EachRow(Sampler["EachRun"]):
         names, whole = zip(*new, strict=True)
         self.columns = Columns(names, whole, select=[name for name in offered if isinstance(name, str)])
         self.title = f"{model.text}, for each row"
-        self._request = request_key("each", method.__name__, self.points, self.request.key(model))
+        self._request = request_key("each", method.__name__, self.points, self.request.key)
 
     def _start(self, settings: Settings) -> "EachRun":
         if len(settings.rows) != settings.n:
@@ -118,7 +118,9 @@ class EachRun(Run):
         self._block_draws = block_rows(len(sampler.drawn))
         self._uniforms = Uniforms(sampler.points, self._block_draws)
         # Independent draws are the same by any method. Even or common points need each row's own quantiles.
-        self._may_share = sampler.points == "random" and settings.stream is None and settings.n < MANY_DRAWS
+        is_common = settings.stream is not None and sampler.method.__name__ == "Inversion"
+        self._is_free = sampler.points == "random" and not is_common
+        self._may_share = self._is_free and settings.n < MANY_DRAWS
         self._samplers: dict[tuple[float, ...], IndependentSampler] = {}
         self._summaries: dict[str, Summary] = {}
         self._rows = self._alone = self._envelopes = 0
@@ -147,7 +149,7 @@ class EachRun(Run):
         step = min(PART_LINES, max(1, self._block_draws // max(n, 1))) if n < MANY_DRAWS else 1
         for part in sampler.source:
             whole = {name: part.values(sampler.inputs.index(name)) for name in sampler.request.used}
-            family = sampler.request.family(sampler.model, whole) if self._may_share and part.rows else None
+            family = sampler.request.family(whole) if self._may_share and part.rows else None
             for start in range(0, part.rows, step):
                 stop = min(start + step, part.rows)
                 columns = {name: values[start:stop] for name, values in whole.items()}
@@ -158,10 +160,10 @@ class EachRun(Run):
 
     def _key(self, block: Block) -> Key:
         """The rows' values are part of the request, unless a stream takes its place."""
-        if self.settings.stream is not None or self.sampler.points != "random":
+        if self.settings.stream is not None:
             return self.settings.key
         digest = blake2b(self.settings.key, digest_size=len(self.settings.key))
-        for name in self.sampler.request.shaping(self.sampler.model):
+        for name in self.sampler.request.deciding:
             digest.update(block.columns[name].tobytes())
         return Key(digest.digest())
 
@@ -179,16 +181,25 @@ class EachRun(Run):
             self._envelopes += drawn.envelopes
             self._estimated = max(self._estimated, drawn.left_out)
         if not block.first:  # the method's checks of the request itself are made once
-            self._naming(block, 0, lambda: self._own_sampler(block, 0))
+            with self._naming(block, 0):
+                self._own_sampler(tuple(float(column[0]) for column in block.columns.values()))
+        alone = np.flatnonzero(np.isnan(values).any((1, 2)))
+        self._alone += 0 if block.draws.start else len(alone)
+        alike: dict[tuple[float, ...], list[int]] = {}
+        for row, *parameters in zip(
+            alone.tolist(), *(each[alone].tolist() for each in block.columns.values()), strict=True
+        ):
+            alike.setdefault(tuple(parameters), []).append(row)
         key = self._key(block)
-        for row in np.flatnonzero(np.isnan(values).any((1, 2))).tolist():
-            self._alone += not block.draws.start
-            self._naming(block, row, lambda row=row: self._fill(values[row], block, row, key))  # type: ignore[misc]
+        for given, members in alike.items():
+            with self._naming(block, members[0]):
+                for together in [members] if self._is_free else [[row] for row in members]:
+                    own_key = subkey(key, 1, block.first + together[0])
+                    values[together] = self._own_draws(self._own_sampler(given), len(together), block.draws, own_key)
         rows = values.reshape(-1, width)
         return np.hstack([rows, self._derived(block, rows)]) if self.sampler.derived else rows
 
-    def _own_sampler(self, block: Block, row: int) -> IndependentSampler:
-        values = tuple(float(column[row]) for column in block.columns.values())
+    def _own_sampler(self, values: tuple[float, ...]) -> IndependentSampler:
         if values not in self._samplers:
             if len(self._samplers) >= KEPT_SAMPLERS:
                 self._samplers.popitem()
@@ -196,12 +207,11 @@ class EachRun(Run):
             self._estimated = max(self._estimated, sum(each["share"] for each in made.report().get("estimated", ())))
         return self._samplers[values]
 
-    def _fill(self, out: Array, block: Block, row: int, key: Key) -> None:
-        own, key = self._own_sampler(block, row), subkey(key, 1, block.first + row)
+    def _own_draws(self, own: IndependentSampler, rows: int, draws: range, key: Key) -> Array:
+        out = np.empty((rows * len(draws), len(self.sampler.drawn)), own.columns.drawn_type)
         for start in range(0, len(out), own.block_rows):
-            drawn = np.empty(out[start : start + own.block_rows].shape, own.columns.drawn_type)
-            own.fill(drawn, key, block.draws.start + start, self.settings.n)
-            out[start : start + len(drawn)] = drawn
+            own.fill(out[start : start + own.block_rows], key, draws.start + start, rows * self.settings.n)
+        return out.reshape(rows, len(draws), -1)
 
     def _transformed(self, block: Block) -> Array:
         count, key = block.stop - block.start, self._key(block)
@@ -228,23 +238,25 @@ class EachRun(Run):
                     start = middle
                 except SamplerError:
                     stop = middle
-            self._naming(block, start // n, lambda: derived(rows[start:stop]))
+            with self._naming(block, start // n):
+                derived(rows[start:stop])
             raise
 
-    def _naming(self, block: Block, row: int, work: Callable[[], object]) -> None:
-        """Puts the row's place and values before what goes wrong in the work."""
+    @contextmanager
+    def _naming(self, block: Block, row: int) -> Iterator[None]:
+        """Puts the row's place and values before what goes wrong inside."""
         try:
-            work()
+            yield
         except SamplerError as error:
             values = [f"{name} = {number_text(column[row], 10)}" for name, column in block.columns.items()]
             place = block.part.place(block.start + row) + (f" ({shortened(', '.join(values))})" if values else "")
             raise (BadInput if isinstance(error, BadInput) else Declined)(f"{place}: {error}") from None
 
     def summary(self) -> list[Line]:
-        lines = [("formula" if self._is_transform else "density", shortened(self.sampler.model.text))]
-        text = f"{self.settings.n:,} for each of {self._rows:,} rows"
+        lines = [(self.sampler.request.label, shortened(self.sampler.request.model.text))]
+        text = f"{self.settings.n:,} for each of {self._rows:,} rows".replace("each of 1 rows", "one row")
         if not self._is_transform:
-            text += f", from {self._envelopes:,} envelopes and {self._alone:,} rows set up alone"
+            text += f" (envelopes: {self._envelopes:,}; rows set up alone: {self._alone:,})"
         lines.append(("draws", text))
         if self._estimated >= 1e-12:
             lines.append(("bounds", f"proven but for at most {number_text(self._estimated, 1)} of a row's mass"))
@@ -256,4 +268,4 @@ class EachRun(Run):
         each = {"rows": self._rows, "parameters": self.sampler.request.used, "envelopes": self._envelopes}
         each |= {"rows_alone": self._alone, "largest_estimated_share": self._estimated}
         draws = {name: summary.as_dict() for name, summary in self._summaries.items()}
-        return {"formula": self.sampler.model.text, "each": each, "draws": draws}
+        return {"formula": self.sampler.request.model.text, "each": each, "draws": draws}
