@@ -134,7 +134,11 @@ def product(u: Form, axis: Axis) -> Form:
 
 def is_less(a: Form, b: Form, or_equal: bool = False) -> Node:
     compare = at_most if or_equal else less
-    direct = compare(a.value, b.value)
+    sides = [tree.parts(tree.ADD, [side.value]) for side in (a, b)]
+    # A term that both sides have would only round the rest away, as in t + 1 < 1.
+    shared = {term for term in sides[0] if term in sides[1] and not term.traits & tree.INFINITE}
+    rests = (tree.add(*(term for term in terms if term not in shared)) for terms in sides)
+    direct = compare(*rests) if shared else compare(a.value, b.value)
     if not (a.steep or b.steep):
         return direct
     # Their values may both have overflowed or underflowed. The log then tells an isolated zero, which the sign may not.

@@ -17,7 +17,7 @@ from sampler_cli.model import Flag
 from sampler_cli.program.interval import Interval
 from sampler_cli.survey.cells import FLOATS_OF_SLACK, POINT_POSITION, between
 from sampler_cli.survey.refine import FAINT, FEW_DOUBTS
-from sampler_cli.survey.survey import MOST_BEYOND_FLOATS, MOST_ROUNDING
+from sampler_cli.survey.survey import MOST_AT_POLE, MOST_BEYOND_FLOATS, MOST_ROUNDING
 
 MOST_ROUNDS = 64
 # Cells that one box may bound: about the cost of a full survey.
@@ -74,7 +74,7 @@ class Envelopes:
         self._family, self._boxes, self._shifts, self._least_squeeze = family, boxes, shifts, least_squeeze
         self._count = len(shifts)
         self._is_point = bool((boxes.lo == boxes.hi).all())
-        self.centre = boxes.lo[:-2] / 2 + boxes.hi[:-2] / 2
+        self.centre = family.centre(boxes)
         self._radius = np.maximum(boxes.hi[:-2] - self.centre, self.centre - boxes.lo[:-2])
         self._limit = LARGEST_INTEGER if family.discrete else LARGEST
         self.found = np.zeros(self._count, bool)
@@ -134,7 +134,7 @@ class Envelopes:
         low, high, flags = centre = family.over_cells(a, last, point, sides)
         slopes = Interval(*np.empty((2, 0, len(a))))
         if not self._is_point:
-            middle = sides.lo / 2 + sides.hi / 2
+            middle = np.vstack([self.centre[:, box], sides.lo[-2:]])
             centre = family.over_cells(a, last, point, Interval(middle, middle))
             slopes = family.slopes(a, last, sides)
             in_all_domains = (np.array([a, point]) >= sides.hi[-2]) & (np.array([last, point]) <= sides.lo[-1])
@@ -230,15 +230,20 @@ class Envelopes:
     def _finish(self, cells: Cells, low: Array, high: Array, log_least: Array) -> None:
         """Keep the envelopes, unless the limits of floats may matter."""
         box, log_width = cells.box, np.log(cells.b - cells.a)
-        shares = np.exp(high + log_width - log_least[box])
-        grain = np.minimum((np.maximum(-cells.a, cells.b) + self._shifts[box]) * EPS / (cells.b - cells.a), 1.0)
-        spread, noise = np.nan_to_num(cells.centre_high - cells.centre_low, posinf=0.0).clip(0, 1) / 2
+        logs = np.minimum(cells.centre_high[0], cells.centre_high[1] + 1) + log_width
+        shares = np.exp(logs - self._log_sums(box, logs)[box])  # roughly, for the row at the centre
+        size = np.maximum(-cells.a, cells.b)
+        grain = np.minimum((size + self._shifts[box]) * EPS / (cells.b - cells.a), 1.0)
+        spread, noise = np.nan_to_num(cells.centre_high - cells.centre_low).clip(0, 1) / 2
         if not self._family.discrete:
             noise[noise <= FLOATS_OF_SLACK * np.minimum(spread * grain, MOST_ON_ONE_FLOAT / 100)] = 0.0
-        seen = np.exp(np.minimum(cells.centre_high[1] + 1 - cells.centre_high[0], 0.0)) * shares
-        self.found[box] = (self._sums(box, np.nan_to_num(seen) * noise) <= MOST_ROUNDING * self._sums(box, shares))[box]
+        is_sound = self._sums(box, shares * noise) <= MOST_ROUNDING
         if not self._family.discrete:
-            self.found[box[shares * grain > MOST_ON_ONE_FLOAT]] = False
+            # Next to its shift, x is finer than the variable, and a pole's mass goes to the nearest floats.
+            at_shift = size <= FLOATS_OF_SLACK * EPS * self._shifts[box]
+            is_sound &= self._sums(box, shares * at_shift) <= MOST_AT_POLE / 2
+            is_sound &= self._tops(box, shares * grain * ~at_shift) <= MOST_ON_ONE_FLOAT
+        self.found[box] = is_sound[box]
         self._log_least[box] = log_least[box]
         self._finished.append(np.array([box, cells.a, cells.b, low, high]))
 

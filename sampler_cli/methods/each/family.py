@@ -4,16 +4,18 @@ A row is a vector: the parameters that shape the density, and then the two ends 
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import EPS, Array
-from sampler_cli.formula.syntax import COMPARISONS
+from sampler_cli.arrays import EPS, SMALLEST, Array
+from sampler_cli.errors import SamplerError
 from sampler_cli.laws.atoms import LEAST_REST
-from sampler_cli.model.density import Density, LogBounds, log_bounds
-from sampler_cli.model.expression import Expression, make, number, rewrite, total
+from sampler_cli.model.density import Density, Flag, LogBounds, log_bounds
+from sampler_cli.model.expression import Expression, call, make, number, rewrite, total
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
 from sampler_cli.model.scope import opened
@@ -31,10 +33,12 @@ MOST_SHIFTS = 4
 # A constant this close to an integer, relatively, may be meant as it. That takes exact arithmetic to tell.
 NEARLY_WHOLE = 64 * EPS
 
+_OPEN_ENDS = (number(-np.inf), number(np.inf))
+
 
 class Rows(NamedTuple):
     vectors: Array  # one column for each row
-    shift: Array  # the variable is x plus this
+    shifts: Array  # the variable is x plus the first where x is positive, and plus the second elsewhere
     lo: Array  # the ends of the variable's own domain
     hi: Array
     atoms: Array  # the places of point masses, and their probabilities: shape (2, atoms, rows)
@@ -45,24 +49,46 @@ class Family:
     """Where the formula has a sum such as t - m that does away with a parameter, that sum is x.
 
     The model's variables are the one drawn, and then the columns. `placing` has the two ends of the domain, and then
-    the place and the probability of each atom.
+    the place and the probability of each atom. If it is `wrapped`, x is the signed distance from the nearer end.
     """
 
-    def __init__(self, model: Model, placing: list[Expression], columns: Mapping[str, Array]) -> None:
+    def __init__(
+        self, model: Model, placing: list[Expression], columns: Mapping[str, Array], wrapped: bool = False
+    ) -> None:
+        self._given, self._is_wrapped = (model, placing, columns), wrapped
         variable, *self._columns = model.variables
         self.discrete = variable.discrete
         lo, hi = self._values(self._reader(placing[:2]), columns, 1)
         variable = replace(variable, domain=(0.0 if (lo >= 0).all() else -np.inf, 0.0 if (hi <= 0).all() else np.inf))
         shaping = [column for column in self._columns if column.name in model.expression.variables]
         choices = _shifted(variable, shaping, model.expression, placing[0])
-        self.density, shift = min(choices, key=lambda choice: len(_names(choice[0])))
-        self._placing = self._reader([shift, *placing])
+        if wrapped:
+            self.density, shifts = _wrapped(variable, self._columns, model.expression, placing[:2]), placing[:2]
+        else:
+            self.density, shift = min(choices, key=lambda choice: len(_names(choice[0])))
+            shifts = [shift, shift]
+        self._placing = self._reader([*shifts, *placing])
         self._sharp = self._reader([*_constants(model.expression, variable), *(placing[:2] if self.discrete else ())])
         x, *others = inputs = self.density.inputs
         log = self.density.form.log
         self._bounds = Bounds(self.density.program, len(self.density.program.roots), along=[x])
+        self._log = Points(Program([log], inputs))
         self._slopes = Bounds(Program([derivative(log, parameter) for parameter in others], inputs))
         self._slope_in_x = Bounds(Program([derivative(log, x)], inputs))
+
+    @cached_property
+    def wrapped(self) -> "Family | None":
+        """For poles at the ends of a bounded support: floats are too coarse there, unless the end is at zero."""
+        model, (lo, hi, *atoms), columns = self._given
+        if self.discrete or self._is_wrapped:
+            return None
+        if _is_law_of_proportions(model, columns):
+            lo, hi = (number(default) if end in _OPEN_ENDS else end for end, default in ((lo, 0), (hi, 1)))
+        if lo in _OPEN_ENDS or hi in _OPEN_ENDS:
+            return None
+        with suppress(SamplerError):
+            return Family(model, [lo, hi, *atoms], columns, wrapped=True)
+        return None
 
     def _reader(self, expressions: list[Expression]) -> Points:
         forms = list(map(Lowering(self._columns), expressions))
@@ -76,17 +102,27 @@ class Family:
         return [np.where(real == 1, value, np.nan) for value, real in zip(found[::2], found[1::2], strict=True)]
 
     def rows(self, columns: Mapping[str, Array], count: int) -> Rows:
-        shift, lo, hi, *sides = self._values(self._placing, columns, count)
+        shift, other_shift, lo, hi, *sides = self._values(self._placing, columns, count)
         # A parameter that has cancelled must not tell rows apart.
         values = [columns[name] if name in _names(self.density) else np.ones(count) for name in self.density.names[1:]]
-        ordinary = np.isfinite([shift, *values]).all(0) & (lo < hi)
+        ordinary = np.isfinite([shift, other_shift, *values]).all(0) & (lo < hi)
         for constant in self._values(self._sharp, columns, count):
             off = np.abs(constant - np.round(constant))
             ordinary &= ~((off > 0) & (off <= NEARLY_WHOLE * np.abs(constant)))
         places, chances = atoms = np.reshape(sides, (-1, 2, count)).swapaxes(0, 1)
         ordinary &= ((places > -np.inf) & (chances >= 0)).all(0) & (chances.sum(0) < 1 - LEAST_REST)
         ordinary &= (np.diff(np.sort(places, 0), axis=0) > 0).all(0) & (not self.discrete or ~(places % 1 > 0).any(0))
-        return Rows(np.array([*values, lo - shift, hi - shift]), shift, lo, hi, atoms, ordinary)
+        ends = [lo / 2 - hi / 2, hi / 2 - lo / 2] if self._is_wrapped else [lo - shift, hi - shift]
+        for end in ends:  # a pole there is for the wrapped family
+            if (at_risk := np.isfinite(end) & (end != 0)).any() and not self._is_wrapped:
+                ordinary &= ~(at_risk & (self._log(end, *values)[0] == np.inf))
+        return Rows(np.array([*values, *ends]), np.array([shift, other_shift]), lo, hi, atoms, ordinary)
+
+    def centre(self, box: Interval) -> Array:
+        """Of its parameters. Bounds rely on it that a whole number is one."""
+        middle = box.lo[:-2] + (box.hi[:-2] / 2 - box.lo[:-2] / 2)
+        is_whole = np.array([variable.discrete for variable in self.density.model.variables[1:]], bool)
+        return np.where(is_whole[:, None], np.floor(middle), middle)
 
     def over_cells(self, a: Array, b: Array, point: Array, box: Interval) -> LogBounds:
         """Bounds on log f for all the rows in a box. Row 0 is for the cells, and row 1 for the point inside each."""
@@ -126,8 +162,25 @@ def _shifted(
     yield Density(Model((variable, *parameters), expression, "")), number(0)
     for shift in [] if variable.discrete else _shifts(variable, expression)[:MOST_SHIFTS]:
         x = replace(variable, domain=(0.0 if shift is lower_end else -np.inf, np.inf))
-        moved = _substituted(expression, x.expression, total([x.expression, shift]))
+        moved = _moved(expression, x.expression, shift)
         yield Density(Model((x, *parameters), moved, "")), shift
+
+
+def _is_law_of_proportions(model: Model, columns: Mapping[str, Array]) -> bool:
+    """Whether it is zero outside [0, 1] for all rows, as dbeta is without any domain."""
+    lows = [np.array([-np.inf, 1 + EPS]), *(np.full(2, columns[name].min()) for name in model.names[1:])]
+    highs = [np.array([-SMALLEST, np.inf]), *(np.full(2, columns[name].max()) for name in model.names[1:])]
+    flags = Density(model).over_boxes(lows, highs).flags
+    return bool((flags & (Flag.ZERO | Flag.MAYBE_FAULTY) == Flag.ZERO).all())
+
+
+def _wrapped(variable: Variable, parameters: list[Variable], expression: Expression, ends: list[Expression]) -> Density:
+    x = variable.expression
+    halves = [_moved(expression, x, end) for end in ends]
+    whole = call("where", make(">", x, number(0)), *halves)
+    return Density(
+        Model((Variable(variable.name), *(each for each in parameters if each.name in whole.variables)), whole, "")
+    )
 
 
 def _shifts(variable: Variable, expression: Expression) -> list[Expression]:
@@ -149,12 +202,6 @@ def _shifts(variable: Variable, expression: Expression) -> list[Expression]:
     return list(dict.fromkeys(shifts))
 
 
-def _substituted(expression: Expression, old: Expression, new: Expression) -> Expression:
-    """Each comparison becomes one with zero, so that what its sides share can cancel."""
-
-    def rule(part: Expression) -> Expression:
-        if part.kind in COMPARISONS and new in part.args:
-            return part.with_args([total([part.args[0], make("negate", part.args[1])]), number(0)])
-        return new if part is old else part
-
-    return rewrite(expression, rule)
+def _moved(expression: Expression, x: Expression, shift: Expression) -> Expression:
+    """With x + shift in the place of x. Lowering then cancels like terms."""
+    return rewrite(expression, lambda part: total([x, shift]) if part is x else part)

@@ -37,7 +37,7 @@ def draw(family: Family, columns: dict[str, Array], count: int, n: int, random: 
         while len(members):
             sizes = np.bincount(group)
             boxes = _boxes(rows.vectors.take(members, 1), group, len(sizes))
-            shifts = _boxes(np.abs(rows.shift[None, members]), group, len(sizes)).hi[0]
+            shifts = _boxes(np.abs(rows.shifts[:, members]), group, len(sizes)).hi.max(0)
             squeeze = np.clip(np.sqrt(sizes * n) / DRAWS_PER_CELL, *SQUEEZES)
             is_point = (boxes.lo == boxes.hi).all(0)
             is_open, blame = ~is_point, np.zeros(boxes.lo.shape)
@@ -127,7 +127,8 @@ def _by_rejection(
             accepted = np.log1p(-height[inside]) + high <= logs
             found[places[inside[accepted]]] = x[accepted]
         waiting = waiting[np.isnan(found[waiting])]
-    offsets, shift = found.reshape(-1, n), rows.shift[members, None]
+    offsets = found.reshape(-1, n)
+    shift = np.where(offsets > 0, *rows.shifts[:, members, None])
     x = offsets + shift
     # The shift itself may be a pole, or an open end of the support.
     x = np.where((x == shift) & (offsets != 0), np.nextafter(x, offsets * np.inf), x)

@@ -177,20 +177,27 @@ class EachRun(Run):
         """The drawn and derived columns, once each row that has no draws yet has had them from its own sampler."""
         count, width = block.stop - block.start, len(self.sampler.drawn)
         values = drawn.values[..., None] if drawn else np.full((count, len(block.draws), width), np.nan)
-        if drawn:
-            self._envelopes += drawn.envelopes
-            self._estimated = max(self._estimated, drawn.left_out)
+        key, alone = self._key(block), np.flatnonzero(np.isnan(values).any((1, 2)))
+        tries = [drawn] if drawn else []
+        if len(alone) and block.family and block.family.wrapped:
+            columns, random = (
+                {name: each[alone] for name, each in block.columns.items()},
+                generator(key, 2, block.first),
+            )
+            tries.append(groups.draw(block.family.wrapped, columns, len(alone), len(block.draws), random))
+            values[alone, :, 0] = tries[-1].values
+            alone = alone[np.isnan(tries[-1].values).any(1)]
+        self._envelopes += sum(each.envelopes for each in tries)
+        self._estimated = max([self._estimated, *(each.left_out for each in tries)])
         if not block.first:  # the method's checks of the request itself are made once
             with self._naming(block, 0):
                 self._own_sampler(tuple(float(column[0]) for column in block.columns.values()))
-        alone = np.flatnonzero(np.isnan(values).any((1, 2)))
         self._alone += 0 if block.draws.start else len(alone)
         alike: dict[tuple[float, ...], list[int]] = {}
         for row, *parameters in zip(
             alone.tolist(), *(each[alone].tolist() for each in block.columns.values()), strict=True
         ):
             alike.setdefault(tuple(parameters), []).append(row)
-        key = self._key(block)
         for given, members in alike.items():
             with self._naming(block, members[0]):
                 for together in [members] if self._is_free else [[row] for row in members]:
