@@ -20,8 +20,8 @@ from sampler_cli.program.order import in_order
 from sampler_cli.program.tree import ONE, Axis
 from sampler_cli.words import number_text
 
-# A coefficient this far below the one it came from is the rounding of a zero.
-ROUNDING = 8 * EPS
+# Of a coefficient, relatively. One that is within its rounding error of zero is zero.
+ROUNDING = 2 * EPS
 NAMED_DIGITS = 12
 
 
@@ -72,7 +72,7 @@ def sheared(model: Model) -> Shear:
     # The last rows follow what becomes of the variables themselves.
     before = np.vstack([*forms.values(), np.eye(size, size + 1)])
     is_data = np.repeat([bool(form.axis) for form in forms], [len(rows) for rows in forms.values()])
-    after, variables = before, list(model.variables)
+    after, errors, variables = before, ROUNDING * np.abs(before), list(model.variables)
     for i, variable in enumerate(model.variables):
         sizes = np.abs(after[:-size, i])
         if variable.domain != (-math.inf, math.inf) or variable.discrete or not sizes.any():
@@ -80,7 +80,7 @@ def sheared(model: Model) -> Shear:
         pivot = np.argmax(sizes * is_data if sizes[is_data].any() else sizes)
         definition = before[pivot] / after[pivot, i]
         variables[i] = replace(variable, name=_name(definition, model))
-        after = _eliminated(after, pivot, i)
+        after, errors = _eliminated(after, errors, pivot, i)
     is_simpler = np.count_nonzero(after[:-size]) < np.count_nonzero(before[:-size])
     if not np.isfinite(after).all() or not (is_simpler or (after != before)[:-size][is_data].any()):
         return Shear(density, density)
@@ -98,12 +98,14 @@ def sheared(model: Model) -> Shear:
     return Shear(density, Density(Model(tuple(variables), expression, model.text)), matrix, shift)
 
 
-def _eliminated(forms: Array, pivot: np.integer, column: int) -> Array:
-    """The forms, once the pivot's has taken the place of a coordinate."""
+def _eliminated(forms: Array, errors: Array, pivot: np.integer, column: int) -> tuple[Array, Array]:
+    """The forms, once the pivot's has taken the place of a coordinate; and bounds on their rounding errors."""
     others = forms[pivot] / forms[pivot, column]
-    others[column] = 0.0
+    other_errors = (errors[pivot] + np.abs(others) * errors[pivot, column]) / abs(forms[pivot, column])
+    others[column] = other_errors[column] = 0.0
     found = forms - np.outer(forms[:, column], others)
-    return np.where(np.abs(found) > ROUNDING * np.abs(forms), found, 0.0)
+    errors = errors + np.outer(errors[:, column], np.abs(others)) + np.outer(np.abs(forms[:, column]), other_errors)
+    return np.where(np.abs(found) > errors, found, 0.0), errors
 
 
 def _linear_forms(root: Expression, model: Model) -> tuple[Expression, dict[Expression, Array]]:

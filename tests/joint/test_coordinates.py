@@ -35,10 +35,11 @@ def test_the_density_and_its_volumes_stay_the_same():
     for seed in range(150):
         density = random_density(seed)
         shear = mirrored(sheared(density.model))
-        u = np.random.default_rng(seed).uniform(-3, 3, (3, 20))
+        x = np.random.default_rng(seed).uniform(-3, 3, (3, 20))
+        u = x if shear.matrix is None else np.linalg.solve(shear.matrix, x - shear.shift)
         half = np.where(np.isin(range(3), shear.mirrored)[:, None], np.abs(u), u)
         found = shear.density.log_at(*half) - len(shear.mirrored) * math.log(2)
-        assert found == pytest.approx(density.log_at(*shear.variables_at(u)), abs=1e-5, rel=1e-6), density.text
+        assert found == pytest.approx(density.log_at(*x), abs=1e-5, rel=1e-6), density.text
         assert shear.matrix is None or np.linalg.det(shear.matrix) == pytest.approx(1)
         changed.add((shear.matrix is not None, bool(shear.mirrored)))
     assert len(changed) == 4
