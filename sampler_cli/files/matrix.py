@@ -31,7 +31,9 @@ def read_matrix(source: Source, hints: Hints, row_name: str) -> Matrix:
         if raw.startswith(np.lib.format.MAGIC_PREFIX):
             return Matrix(read_npy(raw))
     table = Table(raw, source, hints, has_corner=True)
-    first, headers, top = table.first_row, table.headers, None
+    first, headers, has_header, top = table.first_row, table.headers, table.has_header, None
+    if headers[0] and not any(headers[1:]):  # a title
+        headers, has_header = [""] * len(headers), False
     corner = first.cell(0)
     if not any(headers) and not cells.is_value(corner) and (not corner or 0 in table.numeric):
         top = np.array([table.number(cell) for cell in first.cells[1 : first.width]])
@@ -39,7 +41,7 @@ def read_matrix(source: Source, hints: Hints, row_name: str) -> Matrix:
     stems = [re.sub(r"[-+.\d]", "", header) for header in headers]
     is_unlike_the_rest = len(stems) > 2 and len(set(stems[1:])) == 1 and stems[0] != stems[1]
     is_labelled = is_unlike_the_rest or headers[0].lower() in ("", "unnamed: 0", "row", "index", row_name.lower())
-    has_side = top is not None or 0 not in table.numeric or (table.has_header and is_labelled)
+    has_side = top is not None or 0 not in table.numeric or (has_header and is_labelled)
     width = len(table.names)
     with reading(source):
         if width == has_side or (top is not None and (len(top) != width - 1 or not np.isfinite(top).all())):
@@ -49,7 +51,7 @@ def read_matrix(source: Source, hints: Hints, row_name: str) -> Matrix:
     side = table.numbers(0) if has_side and 0 in table.numeric else None
     with reading(source):
         _reject_totals(values)
-        if top is None and not table.has_header:
+        if top is None and not has_header:
             _reject_labels(values, "row")
         if not has_side and not (stems[0] and len(set(stems)) == 1):
             _reject_labels(values.T, "column")

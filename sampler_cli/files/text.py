@@ -19,7 +19,12 @@ ANY_MESS = 100.0  # by default the library turns down text that is mostly digits
 
 Source = str | os.PathLike[str]
 
-_NOT_TEXT = {b"PK\x03\x04": "a workbook or zip archive", b"\xd0\xcf\x11\xe0": "a workbook", b"\x1f\x8b": "compressed"}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or zip archive",
+    b"\xd0\xcf\x11\xe0": "a workbook",
+    b"\x1f\x8b": "compressed",
+    b"\x93NUMPY": "an NPY array (as for --table-as grid)",
+}
 
 
 def label_of(source: Source) -> str:

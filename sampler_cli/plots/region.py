@@ -9,6 +9,7 @@ from sampler_cli.methods.ratio_of_uniforms import RatioOfUniforms
 from sampler_cli.methods.rectangle import Rectangle
 from sampler_cli.plots.figure import BLUE, GREY, PALE_BLUE, RED, drawing
 from sampler_cli.stream.seeds import Key, generator
+from sampler_cli.survey.cells import EXTRAPOLATED
 from sampler_cli.words import exact_text, exp_text, simplest_between
 
 POINTS_SHOWN = 2000
@@ -37,7 +38,10 @@ def plot_region(file: BinaryIO, kind: str, sampler: RatioOfUniforms, key: Key) -
             return np.array([u, (x - shear) * u]).clip(-1e300, 1e300)
 
     points, corners = plane(x, log_height), plane(*envelope.outline())
-    region = plane(cells.point, np.fmin(density.log_at(cells.point), cells.high))
+    # Where f is flat, a cell may be wide, and its edge is straight.
+    is_flat = (cells.low == cells.high) & (not density.variable.discrete) & ~cells.has(EXTRAPOLATED)
+    along = np.where(is_flat, [cells.a, cells.b], cells.point).T.ravel()
+    region = plane(along, np.fmin(density.log_at(cells.point), cells.high).repeat(2))
     shown, limit = (corners, np.inf) if isinstance(envelope, Rectangle) else (region, _reach(points))
     lo, hi = shown.min(axis=1).clip(-limit, 0), shown.max(axis=1).clip(0, limit)
 

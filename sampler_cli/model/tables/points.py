@@ -17,7 +17,8 @@ FEWEST_TO_SHOW_ORDER = 5  # fewer rows are too often in order by chance
 MOST_CURVES = 10_000  # with more passes than this the rows count as shuffled
 LEAP = 1.5  # a step in x that is this many times what is expected is no mere unevenness
 
-_DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|weights?|counts?", re.I)
+_DENSITY_NAME = re.compile(r"y|[fp](?:\(\w\))?|p[dm]f|density|prob(?:ability)?|weights?|counts?|flux", re.I)
+_AXIS_NAME = re.compile(r"[xkt]|energy|time|wavelength", re.I)
 
 
 def read_points(source: Source, kind: str | None = None, discrete: bool = False) -> Curve:
@@ -135,7 +136,7 @@ def _curve_apart(x: Array, f: Array, lines: Array) -> int | None:
 
 def _looks_swapped(x: Array, f: Array, names: list[str], discrete: bool) -> bool:
     """Points tend to come in order and densities do not. But weights are often sorted, so theirs must step evenly."""
-    if [bool(_DENSITY_NAME.fullmatch(name)) for name in names] == [True, False] and names[1].lower() in ("x", "k"):
+    if [bool(_DENSITY_NAME.fullmatch(name)) for name in names] == [True, False] and _AXIS_NAME.fullmatch(names[1]):
         return True
     steps, unordered = np.diff(f), (np.diff(x) > 0).any() and (np.diff(x) < 0).any()
     if len(x) < FEWEST_TO_SHOW_ORDER or not (steps > 0).all():
