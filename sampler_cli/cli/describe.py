@@ -6,7 +6,7 @@ import click
 
 from sampler_cli.cli.options import Command, density_request, formula_options, law_options, plot_option, table_options
 from sampler_cli.cli.outputs import open_outputs
-from sampler_cli.cli.text import aligned, json_bytes
+from sampler_cli.cli.text import MOST_DIGITS, aligned, expectation_lines, json_bytes
 from sampler_cli.diagnostics.facts import bounds_line, density_lines
 from sampler_cli.files.destination import print_text
 from sampler_cli.words import LISTED, exp_text, known_text, number_text
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sampler_cli.survey.moments import Moment
 
 SKETCH_WIDTH, SKETCH_HEIGHT = 64, 4
-MOST_DIGITS, FLOAT_DIGITS = 10, 17
+FLOAT_DIGITS = 17
 # A quantile that is less certain than this, relative to its size or the spread, is shown as a range.
 ROUGH_QUANTILE = 0.1
 _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ...::::#"
@@ -29,6 +29,7 @@ _BARS, _ASCII_BARS = " ▁▂▃▄▅▆▇█", " ...::::#"
 @law_options
 @table_options
 @click.option("--quantile", "quantiles", type=float, multiple=True, metavar="P", help="Such as 0.95. Repeatable.")
+@click.option("--expect", multiple=True, metavar="FORMULA", help="Its mean; of a test, its probability. Repeatable.")
 @click.option("--json", is_flag=True, help="Print JSON, with every digit.")
 @plot_option("--plot", "The normalised density, as PNG, SVG or PDF.")
 def describe(**options: Any) -> None:
@@ -44,7 +45,9 @@ def describe(**options: Any) -> None:
         from sampler_cli.joint import description
         from sampler_cli.survey.description import USUAL_QUANTILES
 
-        found = description.describe(quantiles=options["quantiles"] or USUAL_QUANTILES, **density_request(options))
+        found = description.describe(
+            quantiles=options["quantiles"] or USUAL_QUANTILES, expect=options["expect"], **density_request(options)
+        )
         if options["plot"]:
             with outputs.plotting() as (file, kind):
                 _plot(file, kind, found)
@@ -92,6 +95,7 @@ def _text(found: "Description") -> str:
         ("moments", f"relative error {number_text(found.moment_error, 1)}" if rough_moments else ""),
         *((f"{100 * q['p']:.10g}%", _quantile_text(distribution, q["p"], q["x"], places)) for q in found.quantiles),
         ("quantiles", f"within {number_text(found.quantile_error, 1)} in probability"),
+        *expectation_lines(found.expectations),
         bounds_line(distribution.survey),
     ]
     return f"{aligned(lines)}\n\n{_sketch(distribution)}\n"

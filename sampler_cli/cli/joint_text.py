@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from sampler_cli.cli.text import aligned
+from sampler_cli.cli.text import aligned, expectation_lines
 from sampler_cli.joint.facts import group_lines, joint_bounds_line
 from sampler_cli.words import exp_text, known_text, label_text, number_text, table_rows
 
@@ -36,7 +36,17 @@ def joint_text(found: "JointDescription") -> str:
     if moment_error := max(marginal.moment_error for marginal in marginals):
         errors = f"moments within {number_text(moment_error, 1)} of the spread; {errors}"
     lines.append(("errors", errors))
-    return aligned([*lines, ("correlations", _correlations(found)), joint_bounds_line(found.groups)]) + "\n"
+    return (
+        aligned(
+            [
+                *lines,
+                ("correlations", _correlations(found)),
+                *expectation_lines(found.expectations),
+                joint_bounds_line(found.groups),
+            ]
+        )
+        + "\n"
+    )
 
 
 def _shown(value: float, error: float) -> str:

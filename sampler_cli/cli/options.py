@@ -11,7 +11,8 @@ import click
 from sampler_cli.errors import BadInput
 
 PLOT_KINDS = ("png", "svg", "pdf")
-LAW_KEYS = ("atom",)
+LAW_KEYS = ("cdf", "survival", "hazard", "atom")
+FORMULA_KEYS = ("density", "log_density", "cdf", "survival", "hazard")
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -39,7 +40,9 @@ class Command(click.Command):
                 ctx.fail(
                     f"{ctx.info_name} does not take {error.option_name}. It is for rou, invert, describe and check."
                 )
-            if error.option_name.startswith("--") or not {"--density", "--log-density"} & {*args}:
+            if error.option_name.startswith("--") or not {f"--{key.replace('_', '-')}" for key in FORMULA_KEYS} & {
+                *args
+            }:
                 raise
             extra = [error.option_name]
         if extra and not ctx.resilient_parsing:
@@ -140,6 +143,9 @@ table_options = _together(
     click.option("--discrete", is_flag=True, help="A mass function on the integers, or weights on a table's points."),
 )
 law_options = _together(
+    click.option("--cdf", metavar="FORMULA", help="The CDF, in place of the density. A jump is a point mass."),
+    click.option("--survival", metavar="FORMULA", help="The survival function, 1 - CDF."),
+    click.option("--hazard", metavar="FORMULA", help="The hazard rate, from the lower end of the domain."),
     click.option(
         "--atom", multiple=True, metavar="X=P", help="Probability P at X, which may be inf. The density has the rest."
     ),
@@ -194,7 +200,7 @@ def input_files(options: dict[str, Any]) -> dict[str, str]:
     paths = {f"--{name}": options.get(name) for name in ("table", "data", "cov", "each")}
     if isinstance(tables := paths["--table"], dict):
         paths |= {"--table": None} | {f"--table {name}": path for name, path in tables.items()}
-    paths |= {f"--{name.replace('_', '-')}": _formula_file(options.get(name)) for name in ("density", "log_density")}
+    paths |= {f"--{name.replace('_', '-')}": _formula_file(options.get(name)) for name in FORMULA_KEYS}
     return {option: path for option, path in paths.items() if path}
 
 
@@ -208,7 +214,7 @@ def density_request(options: dict[str, Any]) -> dict[str, Any]:
     }
     if list(input_files(options).values()).count("-") > 1:
         raise BadInput("only one input can come from standard input.")
-    for key in ("density", "log_density"):
+    for key in FORMULA_KEYS:
         if path := _formula_file(request.get(key)):
             from sampler_cli.files.text import UNICODE, decode, read_bytes, reading
 

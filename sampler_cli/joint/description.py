@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from sampler_cli.errors import BadInput
 from sampler_cli.joint.groups import Group, groups_of
 from sampler_cli.laws import LawOptions, make_law
+from sampler_cli.laws.formulas import with_formulas, without_formulas
 from sampler_cli.model import Density
 from sampler_cli.survey.description import USUAL_QUANTILES, Description, check_constant, describe_survey, in_float_range
 from sampler_cli.survey.survey import Estimate, Survey
@@ -31,6 +32,7 @@ class JointDescription:
     estimated: list[Estimate]
     density: Density = field(repr=False, compare=False)
     groups: list[Group] = field(repr=False, compare=False)
+    expectations: list[dict[str, Any]] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         from sampler_cli.joint.facts import joint_record
@@ -44,13 +46,27 @@ def describe(
     density: str | Density | None = None,
     *,
     quantiles: Sequence[float] = USUAL_QUANTILES,
+    expect: str | Sequence[str] = (),
     **options: Unpack[LawOptions],
 ) -> Description | JointDescription:
     for p in quantiles:
         if not 0 <= p <= 1:
             raise BadInput(f"a quantile is asked for by a probability from 0 to 1, such as 0.95, not {p:g}.")
+    formulas = [expect] if isinstance(expect, str) else list(expect)
+    if not all(isinstance(formula, str) for formula in formulas):
+        raise BadInput('an expectation is asked for by a formula in text, such as "x**2" or "x > 3".')
+    options["derive"] = with_formulas(options.get("derive"), formulas, "expect")
     made = make_law(density, **options)
-    return describe_survey(Survey(made), quantiles) if len(made.names) == 1 else _describe_groups(made, quantiles)
+    model, expressions = without_formulas(made.model, len(formulas))
+    made = Density(model) if formulas else made
+    found = describe_survey(Survey(made), quantiles) if len(made.names) == 1 else _describe_groups(made, quantiles)
+    if not formulas:
+        return found
+    from sampler_cli.joint.expectations import expectation
+
+    means = [expectation(model, *pair) for pair in zip(formulas, expressions, strict=True)]
+    undecided = [f"E[{mean['formula']}]" for mean in means if mean["value"] is None]
+    return replace(found, expectations=means, undecided=found.undecided + undecided)
 
 
 def _describe_groups(density: Density, levels: Sequence[float]) -> JointDescription:

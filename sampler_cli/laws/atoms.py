@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sampler_cli.errors import BadInput, SamplerError
+from sampler_cli.laws.formulas import with_formulas, without_formulas
 from sampler_cli.model import Density, make_density
 from sampler_cli.model.atoms import with_atoms
 from sampler_cli.model.expression import Expression, number, rewrite, total
 from sampler_cli.model.model import Model
-from sampler_cli.model.parameters import Parameters, named_values, read_value
+from sampler_cli.model.parameters import Parameters, read_value
 from sampler_cli.model.point_masses import PointMasses
 from sampler_cli.program.order import in_order
 from sampler_cli.words import exact_text, number_text
@@ -31,23 +32,6 @@ class Atom(NamedTuple):
     typed: float | str  # p, as it was given
 
 
-def model_with(
-    source: "str | Density | None", options: dict[str, Any], formulas: Sequence[str]
-) -> tuple[Model, list[Expression], PointMasses | None]:
-    """The model, further formulas in its names, and the refusal that its point masses would earn."""
-    names = [f"_formula{i}" for i in range(len(formulas))]
-    derive = [f"{name}={value}" for name, value in named_values(options.get("derive"), "--derive", "r=2*x")]
-    derive += [f"{name}={formula}" for name, formula in zip(names, formulas, strict=True)]
-    options = options | {"derive": derive or None}
-    masses = None
-    try:
-        model = make_density(source, **options).model
-    except PointMasses as error:
-        model, masses = error.model, error
-    derived = {name: value for name, value in model.derived.items() if name not in names}
-    return replace(model, derived=derived), [model.derived[name] for name in names], masses
-
-
 def atom_pairs(given: "GivenAtoms") -> list[tuple[float | str, float | str]]:
     if isinstance(given, Mapping):
         return list(given.items())
@@ -60,7 +44,9 @@ def atom_pairs(given: "GivenAtoms") -> list[tuple[float | str, float | str]]:
     return pairs
 
 
-def read(source: "str | Density | None", given: "GivenAtoms", options: dict[str, Any]) -> tuple[Model, list[Atom]]:
+def read(
+    source: "str | Density | None", given: "GivenAtoms", options: dict[str, Any], key: str = "density"
+) -> tuple[Model, list[Atom]]:
     """The model without the atoms, and those. Either side of one may be a formula in the parameters."""
     pairs = atom_pairs(given)
     params = Parameters(options.get("params")).values
@@ -74,12 +60,23 @@ def read(source: "str | Density | None", given: "GivenAtoms", options: dict[str,
             raise BadInput(f"--atom gives {number_text(atom.x)} twice. Give it once, with its whole probability.")
     # Naming them as formulas tells the request that their parameters are used.
     texts = [side for pair in pairs for side in pair if isinstance(side, str)] if params else []
-    model, _, masses = model_with(source, options, texts)
+    options = options | {"derive": with_formulas(options.get("derive"), texts, "atom")}
+    masses = None
+    try:
+        model = make_density(source, **options).model
+    except PointMasses as error:
+        model, masses = error.model, error
+    model, _ = without_formulas(model, len(texts))
     if len(model.names) > 1:
         raise BadInput(
             f"--atom, --cdf, --survival and --hazard are for one variable, and there are {len(model.names)}."
         )
-    if masses and not options.get("cdf") and not set(masses.places) <= {atom.x for atom in atoms}:
+    if masses and key == "hazard":
+        raise BadInput(
+            f"the hazard has a value of its own at {model.names[0]} = {number_text(min(masses.places))}, and a rate at "
+            "one instant has no effect.\nFor a sudden loss, give the --survival function with its jump."
+        )
+    if masses and key == "density" and not set(masses.places) <= {atom.x for atom in atoms}:
         raise with_offer(masses)
     return model, atoms
 

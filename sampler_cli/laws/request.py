@@ -3,13 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, cast
 
+from sampler_cli.errors import BadInput
 from sampler_cli.model import Density, DensityOptions, make_density
+from sampler_cli.model.model import Model
 from sampler_cli.model.point_masses import PointMasses
 
 GivenAtoms = Mapping[Any, float | str] | Sequence[str] | None
 
 
 class LawOptions(DensityOptions, total=False):
+    cdf: str | None
+    survival: str | None
+    hazard: str | None
     atom: GivenAtoms
 
 
@@ -17,6 +22,9 @@ def make_law(density: "str | Density | None" = None, **options: Unpack[LawOption
     """As `make_density`, with the further keywords."""
     given = cast(dict[str, Any], options)
     atom = given.pop("atom", None)
+    stated = {key: formula for key in ("cdf", "survival", "hazard") if (formula := given.pop(key, None)) is not None}
+    if stated:
+        return Density(_stated(stated, density, atom, given))
     if not atom:
         try:
             return make_density(density, **given)
@@ -27,3 +35,17 @@ def make_law(density: "str | Density | None" = None, **options: Unpack[LawOption
     from sampler_cli.laws import atoms
 
     return Density(atoms.added(*atoms.read(density, atom, given)))
+
+
+def _stated(stated: dict[str, str], density: object, atom: GivenAtoms, options: dict[str, Any]) -> Model:
+    from sampler_cli.laws.atoms import read
+    from sampler_cli.laws.stated import stated_model
+
+    (key, formula), *others = stated.items()
+    table = options.get("table")
+    if others or density is not None or options.get("log_density") is not None or not isinstance(table, Mapping | None):
+        raise BadInput("give exactly one of --density, --log-density, --table, --cdf, --survival and --hazard.")
+    if not isinstance(formula, str):
+        raise BadInput(f"--{key} is a formula in text.")
+    typed, atoms = read(formula, atom, options, key)
+    return stated_model(key, typed, atoms, bool(options.get("domain")))

@@ -114,14 +114,14 @@ class Crossings:
         """Of each run of cells in which the gap may be least, follow the first and the last."""
         varies = ~(np.abs(self._values(point, column, _ANYWHERE)) < 1e-300).all(axis=0)
         lo, hi = np.clip([self._columns.lo[column], self._columns.hi[column]], -LARGEST, LARGEST)
-        edges = _rank(np.array([lo, np.clip(0.0, lo, hi), hi]))
+        edges = rank(np.array([lo, np.clip(0.0, lo, hi), hi]))
         a, b = edges[:-1], edges[1:]
         for _ in range(ROUNDS):
             steps = ((b - a) // PIECES + 1)[:, None] * np.arange(PIECES + 1)
             cuts = a[:, None] + np.minimum(steps.astype(np.uint64), (b - a)[:, None].astype(np.uint64)).astype(np.int64)
             a, b = cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
             a, b = a[a < b], b[a < b]
-            gap = self.gap(along(point, column, _unrank(a)), along(point, column, _unrank(b)))
+            gap = self.gap(along(point, column, unrank(a)), along(point, column, unrank(b)))
             least = interval.absolute(gap).lo[:, varies].min(axis=1, initial=np.inf)
             chosen = np.flatnonzero(least == least.min())
             joined = (b[chosen[:-1]] == a[chosen[1:]]) & (a[chosen[1:]] != 0)
@@ -131,7 +131,7 @@ class Crossings:
             chosen = chosen[~is_inner]
             nearest = np.argsort(np.minimum(np.abs(a), np.abs(b))[chosen], kind="stable")[: 3 * MOST_CROSSINGS]
             a, b = a[np.sort(chosen[nearest])], b[np.sort(chosen[nearest])]
-        return np.array([_simplest_near(x) for x in _unrank(a)])
+        return np.array([_simplest_near(x) for x in unrank(a)])
 
 
 def _simplest_near(x: float) -> float:
@@ -139,10 +139,10 @@ def _simplest_near(x: float) -> float:
     return simplest_between(x - slack, x + slack) if np.isfinite(x + slack * np.sign(x)) else np.nan
 
 
-def _rank(x: Array) -> Array:
+def rank(x: Array) -> Array:
     """The place of each float among all floats, counted from zero."""
     return np.asarray(np.abs(x).view(np.int64) * np.sign(x).astype(np.int64))
 
 
-def _unrank(rank: Array) -> Array:
-    return np.asarray(np.abs(rank).view(np.float64) * np.sign(rank))
+def unrank(place: Array) -> Array:
+    return np.asarray(np.abs(place).view(np.float64) * np.sign(place))

@@ -9,6 +9,7 @@ for numbers, constants, arithmetic, tests and calls, and these:
     gather     the elements of an indexed variable at the indices in `values`
     sum, prod  over the axis `over`
     table      the points in `values`, joined as `text` says; with two arguments, the cells of a grid
+    integral   of its second argument up to its first, from the polynomials in `values`
 """
 
 from __future__ import annotations
@@ -87,7 +88,7 @@ class Expression:
         if not depth and self.args and self.kind != "inverse":
             return Syntax("name", 0, 0, text="...")
         args = tuple(arg._syntax(max(0, depth - 1)) for arg in self.args)
-        if self.kind in (*REDUCTIONS, "gather", "stack", "table"):
+        if self.kind in (*REDUCTIONS, "gather", "stack", "table", "integral"):
             return Syntax("call", 0, 0, args, self.kind)
         return Syntax(self.kind, 0, 0, args, self.text)
 

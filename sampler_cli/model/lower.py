@@ -261,6 +261,10 @@ def _along_axis(part: Expression, args: Sequence[Form]) -> Form:
         assert u.value.axis
         element = Lookup(u.value.axis, part.axis, part.values).gather(u.value)
         return forms.plain(element, sign=u.sign if u.sign.is_number else None)
+    if part.kind == "integral":
+        from sampler_cli.functions.integral import integral
+
+        return integral(part.values, *args)
     from sampler_cli.functions import tabulated
 
     if part.is_grid:

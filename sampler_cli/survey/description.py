@@ -36,6 +36,7 @@ class Description:
     quantile_error: float  # in probability
     estimated: list[Estimate]
     distribution: Distribution = field(repr=False, compare=False)
+    expectations: list[dict[str, Any]] = field(default_factory=list)  # each with a formula, a value and an error
 
     def as_dict(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if name != "distribution"}

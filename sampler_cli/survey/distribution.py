@@ -105,6 +105,11 @@ class Distribution:
             found = found[np.abs(found - law.anchor) > 2 * law.reach + FLOATS_IN_POLE * math.ulp(law.anchor)]
         return sorted({float(x) + 0.0 for x in (*self._to_values(found), *(law.anchor for law in poles))})
 
+    @property
+    def edges(self) -> Array:
+        """Of the panels, on each of which f is smooth."""
+        return np.append(self._a, self._b[-1])
+
     def _to_values(self, x: Array) -> Array:
         return x if self.density.variable.labels is None else self.density.variable.labels[x.astype(np.intp)]
 
