@@ -11,6 +11,7 @@ DALITZ := (1/((s-0.6)**2+0.0133)+0.3/((t-0.79)**2+0.002))*(s*t*(3.5-s-t)>0.4)
 .PHONY: all classroom clean
 
 all: classroom out/photons.npy out/dalitz.npy out/spectrum.csv out/regression.csv out/slow.csv out/fast.csv
+all: out/ages.csv
 
 classroom: out/normal.csv out/quartic.csv out/fifth-power.csv out/fifth-power-fan.png out/chain.csv
 
@@ -49,6 +50,11 @@ out/dalitz.npy: | out
 
 out/spectrum.csv: spectrum.csv | out
 	sampler rou --table $< -n 1e5 $(COMMON) -o $@ --plot out/spectrum.png
+
+# Ages at death under a Gompertz-Makeham hazard, with 0.4% dying at birth.
+out/ages.csv: | out
+	sampler invert --hazard "5e-4+3e-5*exp(age/10)" --domain 0: --atom 0=0.004 --points stratified -n 1e4 $(COMMON) \
+		-o $@ --plot out/ages.png
 
 # A straight line with unknown noise s: flat priors on a and b, and 1/s on s.
 out/regression.csv: line.csv | out

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
-from sampler_cli.model.expression import Expression, make, number, product, rewrite, total
+from sampler_cli.model.expression import Expression, call, make, number, product, rewrite, total
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
 from sampler_cli.program.tree import ONE
@@ -37,6 +37,11 @@ def with_squares_completed(model: Model, always: bool = False) -> Model:
 
     def rule(part: Expression) -> Expression:
         known[part] = quadratic(part)
+        exponentials = [arg for arg in part.args if part.kind == "*" and arg.kind == "call" and arg.text == "exp"]
+        if len(exponentials) > 1:  # as `Model.groups` leaves them
+            exponent = total([arg.args[0] for arg in exponentials])
+            if (squared := rule(exponent)) is not exponent:
+                return product([call("exp", squared), *(arg for arg in part.args if arg not in exponentials)])
         if part.kind != "+":
             return part
         terms = {term: found for term in part.args if (found := known.get(term)) is not None}
