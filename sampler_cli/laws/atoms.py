@@ -88,6 +88,10 @@ def added(model: Model, atoms: Sequence[Atom]) -> Model:
             f"the probabilities of --atom add up to {number_text(1 - rest)}, which leaves nothing for the density.\n"
             "They must add up to less than 1. For points alone, try --table with --discrete."
         )
+    if model.variables[0].labels is not None:  # they become rows of its table, so only the text can tell of them
+        model = replace(
+            model, text=", ".join([model.text, *(f"atom {a.p:g} at {a.x:g}" for a in atoms if a.x < math.inf)])
+        )
     return with_atoms(model, np.array([atom.x for atom in atoms]), np.array([atom.p for atom in atoms]), rest)
 
 

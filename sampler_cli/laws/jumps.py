@@ -72,7 +72,8 @@ def find_jumps(cdf: Expression, variable: Variable) -> tuple[Array, Array]:
     # A branch may lack a value at the very point where it ends.
     is_known = np.isfinite(rise.at(x, a, x, b))
     sides = np.where(is_known, x, a), a, np.where(is_known, x, b), b
-    sizes, (least, most) = rise.at(*sides), rise.around(*sides)
+    least, most = rise.around(*sides)
+    sizes = np.clip(rise.at(*sides), least, most)  # floats may take a step later than the bounds do
     # The true place is known only to a few floats, over which two branches that meet may differ.
     drift = np.fmin(np.abs(rise.at(a, a, a, b) - rise.at(b, a, b, b)), ROUNDING)
     is_jump = ~((least <= drift) & (most >= -drift))

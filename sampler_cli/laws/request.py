@@ -23,8 +23,15 @@ def make_law(density: "str | Density | None" = None, **options: Unpack[LawOption
     given = cast(dict[str, Any], options)
     atom = given.pop("atom", None)
     stated = {key: formula for key in ("cdf", "survival", "hazard") if (formula := given.pop(key, None)) is not None}
+    table = given.get("table")
+    others = [density, given.get("log_density"), None if isinstance(table, Mapping) else table]
+    if len(stated) + any(other is not None for other in others) != 1 and (stated or not table):
+        raise BadInput(
+            "give exactly one of --density, --log-density, --table, --cdf, --survival and --hazard.\n"
+            'Try --density "exp(-x**2/2)"'
+        )
     if stated:
-        return Density(_stated(stated, density, atom, given))
+        return Density(_stated(*stated.popitem(), atom, given))
     if not atom:
         try:
             return make_density(density, **given)
@@ -37,14 +44,10 @@ def make_law(density: "str | Density | None" = None, **options: Unpack[LawOption
     return Density(atoms.added(*atoms.read(density, atom, given)))
 
 
-def _stated(stated: dict[str, str], density: object, atom: GivenAtoms, options: dict[str, Any]) -> Model:
+def _stated(key: str, formula: object, atom: GivenAtoms, options: dict[str, Any]) -> Model:
     from sampler_cli.laws.atoms import read
     from sampler_cli.laws.stated import stated_model
 
-    (key, formula), *others = stated.items()
-    table = options.get("table")
-    if others or density is not None or options.get("log_density") is not None or not isinstance(table, Mapping | None):
-        raise BadInput("give exactly one of --density, --log-density, --table, --cdf, --survival and --hazard.")
     if not isinstance(formula, str):
         raise BadInput(f"--{key} is a formula in text.")
     typed, atoms = read(formula, atom, options, key)
