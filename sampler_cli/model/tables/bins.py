@@ -19,8 +19,8 @@ ROUNDED_TOTAL = 5e-4
 # Cumulative values that end between this and 100 are percentages, and not counts.
 LEAST_PERCENTAGE = 90
 
-_EDGE = r"(?i)(?<![a-z])(lo|low|lower|left|min|from|start|hi|high|upper|right|max|to|end|edges?)(?![a-z])"
-_NOT_A_NAME = rf"{_EDGE}|(?<![a-z])(bins?|cent(re|er)s?|mid(dle|point)?s?)(?![a-z])"
+_EDGE = r"(?i)_?(?<![a-z(\[/])(lo|low|lower|left|min|from|start|hi|high|upper|right|max|to|end|edges?)(?![a-z])"
+_NOT_A_NAME = rf"{_EDGE}|_?(?<![a-z])(bins?|cent(re|er)s?|mid(dle|point)?s?)(?![a-z])"
 _HEIGHT = re.compile(r"(?i)dens|pdf|height|\bd\w+/d\w")
 
 

@@ -29,6 +29,15 @@ def is_cumulative(header: str) -> bool:
     return bool(_CUMULATIVE.search(header))
 
 
+def reject_logarithms(headers: list[str]) -> None:
+    """Of a table for --table-as loglog."""
+    for header in filter(_LOGARITHM.match, headers):
+        raise BadInput(
+            f"the column '{label_text(header)}' looks like logarithms, and loglog takes the values themselves.\n"
+            'Try --table f=FILE --density "10^f(log10(x))" with a --domain, or rename the column.'
+        )
+
+
 def reject_bins(source: Source) -> None:
     """Where each row begins at the end of the one before, in two columns of which one would be taken for the points."""
     if not source.table or len(source.table.names) < 3:

@@ -32,6 +32,8 @@ def read_points(source: Source, kind: str | None = None, discrete: bool = False)
     if source.table:
         if kind is None:
             kinds.reject_other_values(source, headers, x, f)
+        if kind == "loglog":
+            kinds.reject_logarithms(headers)
         _reject_odd_order(source, headers, x, f, discrete)
     if kind == "loglog" and (i := first_true((x <= 0) | (f <= 0))) is not None:
         raise BadInput(

@@ -19,6 +19,8 @@ from sampler_cli.words import domain_text, number_text
 
 Domain = tuple[float, float]
 
+_FOR_BINS = '\nWith table_as="bins" it may be (lo, hi, weights), or edges and weights.'
+
 
 class Source:
     """A file, or in Python its columns. `function` is its name in a formula, if it has one."""
@@ -41,12 +43,10 @@ class Source:
             picked = self.table.pick(self.columns, count if count in counts else counts[0])
             return [self.table.headers[i] for i in picked], [self.table.column(i) for i in picked]
         if not isinstance(self.given, Sequence | np.ndarray) or len(self.given) not in counts:
-            raise BadInput(
-                "a table is a path, or a pair of the points and the density at each. Bins may be (lo, hi, weights)."
-            )
+            raise BadInput(f"a table is a path, or a pair of the points and the density at each.{_FOR_BINS}")
         columns = [as_column(column, "a table's points and values") for column in self.given]
         if len(set(map(len, columns))) > 1:
-            raise BadInput("a table needs at least two points, each with one value.")
+            raise BadInput(f"a table needs at least two points, each with one value.{_FOR_BINS}")
         return [""] * len(columns), columns
 
 
