@@ -28,6 +28,7 @@ wheel: .venv/installed
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/joint.py
+	$(BIN)/python benchmarks/each.py
 	$(BIN)/python benchmarks/tables.py
 
 figures: demo

@@ -8,10 +8,13 @@ INVERSE_GAMMA := t**-3.5*exp(-1/(2*t))
 PLANCK := E**2/(exp(E/(k*T))-1)
 DALITZ := (1/((s-0.6)**2+0.0133)+0.3/((t-0.79)**2+0.002))*(s*t*(3.5-s-t)>0.4)
 
+.DELETE_ON_ERROR:
 .PHONY: all classroom clean
 
 all: classroom out/photons.npy out/dalitz.npy out/spectrum.csv out/regression.csv out/slow.csv out/fast.csv
 all: out/ages.csv
+
+all: out/stars.csv
 
 classroom: out/normal.csv out/quartic.csv out/fifth-power.csv out/fifth-power-fan.png out/chain.csv
 
@@ -67,6 +70,15 @@ out/slow.csv: | out
 
 out/fast.csv: | out
 	sampler invert --density "t*exp(-1.2*t)" --domain 0: --stream service $(COMMON) -o $@
+
+# A Plummer sphere: each star's radius, its speed at that radius, and the part of it along the line of sight.
+# Make sees only the last stage of a pipe, unless the shell is told to fail with any.
+out/stars.csv: SHELL := bash
+out/stars.csv: .SHELLFLAGS := -o pipefail -c
+out/stars.csv: | out
+	sampler rou --density "r**2/(1+r**2)**2.5" --domain 0: -n 1e5 $(COMMON) | \
+		sampler rou --each - --density "v**2*(1/sqrt(1+r**2)-v**2/2)**3.5" --domain 0: $(COMMON) | \
+		sampler transform --each - "vz=v*(2*u-1)" $(COMMON) -o $@
 
 clean:
 	rm -rf out

@@ -157,8 +157,10 @@ class Envelopes:
         """Bounds on the tilted log f, by the mean-value form in the parameters; and what each of those adds to them."""
         middles = np.nan_to_num(cells.slope_low / 2 + cells.slope_high / 2, posinf=0.0, neginf=0.0)
         counted = weights * (cells.flags[0] & Flag.MAYBE_ZERO == 0)
-        for tilt, slopes in zip(self.tilt, middles, strict=True):
-            tilt[cells.box] = np.nan_to_num(self._sums(cells.box, counted * slopes), posinf=0.0, neginf=0.0)[cells.box]
+        for side, slopes in enumerate(middles):
+            self.tilt[side, cells.box] = np.nan_to_num(self._sums(cells.box, counted * slopes), posinf=0.0, neginf=0.0)[
+                cells.box
+            ]
         tilt, radius = self.tilt[:, cells.box], self._radius[:, cells.box]
         changes = np.where(radius > 0, np.maximum(cells.slope_high - tilt, tilt - cells.slope_low) * radius, 0.0)
         # It says nothing where f may be zero, since the centre may then be outside the support.
