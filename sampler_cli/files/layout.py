@@ -88,6 +88,11 @@ class Layout:
             all(row.width == self.width for row in self.head),
         )
 
+    @property
+    def passed_over(self) -> list[Row]:
+        """The lines above the rows that are as wide as they are: the header, and any of units or settings."""
+        return [row for row in self._above if row.line < self.first_line and len(row.cells) >= self.width]
+
     def reject_doubts(self, has_corner: bool) -> None:
         first = self.head[0]
         if self.width > MOST_COLUMNS:

@@ -35,6 +35,7 @@ class Part(Table):
     def __init__(self, lines: list[str], first_line: int, layout: Layout, source: Source) -> None:
         self.source = source
         self._lay_out(layout, "".join(lines).rstrip("\n"), first_line)
+        self.headers = layout.header
 
     def values(self, index: int) -> Array:
         """Its `numbers`, among which an infinity may stand for an open end."""
@@ -113,6 +114,11 @@ def read_parts(source: Source, hints: Hints) -> Iterator[Part]:
             layout = find_layout("".join(head), hints.delimiter)
             if not layout.header:
                 raise BadInput("it has no header, so its columns have no names.\nPut a line such as k,r above them.")
+            if len(above := layout.passed_over) > 1:  # a row that is passed over would get no draws
+                raise BadInput(
+                    f"line {above[1].line} is not read as a row, and line {above[0].line} could be the header.\n"
+                    "Correct the row, or put # and a space before each line that is neither."
+                )
         rest, first_line = chain(head[layout.first_line - 1 :], file), layout.first_line
         while True:
             with reading(source):

@@ -161,6 +161,13 @@ def test_atoms_and_tables_take_their_row():
     assert powers.mean(1) == pytest.approx([2 / 3, 4 / 5], abs=0.02)
 
 
+@pytest.mark.parametrize("stated", [{"hazard": "k*t^(k-1)"}, {"cdf": "1-exp(-t^k)"}, {"survival": "exp(-t^k)"}])
+def test_other_statements_of_a_law_take_their_row(stated):
+    k = np.repeat([1.5, 4, 1.5], 1000)
+    draws = RatioOfUniforms(**stated, domain="0:", params={"k": k}).sample(3, seed=1)
+    assert stats.kstest(draws ** np.repeat(k, 3), "expon").pvalue > ALPHA > stats.kstest(draws**1.5, "expon").pvalue
+
+
 def test_several_variables_and_derived_columns():
     sampler = RatioOfUniforms(
         "exp(-(x^2-2*c*x*y+y^2)/(2*s))", vars="x,y", params={"c": [-0.8, 0.5], "s": "1-c^2"}, derive={"z": "x*y-c"}

@@ -73,7 +73,7 @@ class EachRow(Sampler["EachRun"]):
             del options["envelope"]
         select, self.points = options.pop("select", None), options.get("points", "random")
         self.method, headers = method, self.source.headers
-        self.inputs = [usable_name(header, i) for i, header in enumerate(headers)]
+        self.inputs = [usable_name(header, i) for i, header in enumerate(self.source.names)]
         try:
             self.request = RowRequest(formulas, options, self.inputs)
         except BadInput as error:
@@ -129,6 +129,9 @@ class EachRun(Run):
     def blocks(self) -> Iterator[Array]:
         for block, drawn in ordered_map(self._shared, self._blocks(), min(self.settings.jobs, MOST_JOBS)):
             self.block = block
+            if not block.first:  # the method's checks of the request itself are made once
+                with self._naming(block, 0):
+                    self._own_sampler(tuple(float(column[0]) for column in block.columns.values()))
             values = self._transformed(block) if self._is_transform else self._completed(block, drawn)
             written = self.sampler.columns(values).astype(self.sampler.dtype, copy=False)
             yield written[:, 0] if len(self.names) == 1 else written
@@ -189,9 +192,6 @@ class EachRun(Run):
             alone = alone[np.isnan(tries[-1].values).any(1)]
         self._envelopes += sum(each.envelopes for each in tries)
         self._estimated = max([self._estimated, *(each.left_out for each in tries)])
-        if not block.first:  # the method's checks of the request itself are made once
-            with self._naming(block, 0):
-                self._own_sampler(tuple(float(column[0]) for column in block.columns.values()))
         self._alone += 0 if block.draws.start else len(alone)
         alike: dict[tuple[float, ...], list[int]] = {}
         for row, *parameters in zip(
@@ -207,10 +207,11 @@ class EachRun(Run):
         return np.hstack([rows, self._derived(block, rows)]) if self.sampler.derived else rows
 
     def _own_sampler(self, values: tuple[float, ...]) -> IndependentSampler:
+        request = self.sampler.request
         if values not in self._samplers:
             if len(self._samplers) >= KEPT_SAMPLERS:
                 self._samplers.popitem()
-            self._samplers[values] = made = self.sampler.method(**self.sampler.request.keywords(values))
+            self._samplers[values] = made = self.sampler.method(*request.formulas, **request.keywords(values))
             self._estimated = max(self._estimated, sum(each["share"] for each in made.report().get("estimated", ())))
         return self._samplers[values]
 

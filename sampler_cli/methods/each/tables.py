@@ -1,7 +1,7 @@
 """Where the rows of parameters come from: a file or a pipe, a part at a time; or arrays."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -42,7 +42,7 @@ class RowSource:
         self.is_file = isinstance(given, str | os.PathLike)
         rest = self._parts()
         first = next(rest)
-        self.headers: Sequence[str] = first.names
+        self.names, self.headers = first.names, getattr(first, "headers", first.names)  # the second as typed
         self._begun: list[tuple[Rows, Iterator[Rows]]] = [(first, rest)]
 
     def __getstate__(self) -> Mapping[str, Any]:
