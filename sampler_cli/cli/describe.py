@@ -131,6 +131,7 @@ def _sketch(distribution: "Distribution") -> str:
     from sampler_cli.diagnostics.histogram import Histogram
 
     windows = Histogram(distribution.shown_quantiles(), 1).windows
+    windows = [window for window in windows if distribution.shown_masses(window.edges).any()] or windows
     width = SKETCH_WIDTH // len(windows)
     edges = [window.spaced(width + 1) for window in windows]
     if distribution.density.variable.discrete:  # the first value belongs to the first column

@@ -19,13 +19,15 @@ from sampler_cli.model import Density
 from sampler_cli.model.expression import Expression, call, make, number, total
 from sampler_cli.model.model import Model
 from sampler_cli.survey.survey import TRIAL_EFFORT, Survey
-from sampler_cli.words import domain_text, number_text, simplest_between
+from sampler_cli.words import domain_text, number_text
 
 # The formula is looked at here, for its range and its limits.
 _POWERS = 2.0 ** np.arange(-60, 1024)
 _LADDER = np.r_[-_POWERS[::-1], 0.0, _POWERS]
 # A value on the ladder that is this close to a limit has reached it.
 SETTLED = 1e-9
+# An end of a domain that is offered may move by this share of itself, to be a round number.
+NEAR = 1e-3
 # So many floats from an end, a step there has been taken however it was rounded.
 PAST_A_STEP = 64
 
@@ -58,7 +60,7 @@ class Cumulative:
         else:
             density = slope(self._cdf)
             x, p, bottom, top = self._jumps(bottom, top)
-        name = "differences" if self._variable.discrete else "slope"
+        name = "steps" if self._variable.discrete or density is ZERO else "slope"
         model = replace(self._typed, expression=density, text=f"the {name} of the {self._noun} {self._typed.text}")
         try:
             with negative_means(self._fault):
@@ -116,8 +118,16 @@ class Cumulative:
                 tests = [make("<", self._cdf, number(1 + ROUNDING)), make(">=", steepness, ZERO)]
             weight = call("dcauchy", self._variable.expression, ZERO, ONE)
             stretches = Density(replace(self._typed, expression=make("*", make(">", self._cdf, ZERO), *tests, weight)))
-            lo, hi = map(_plain_end, Survey(stretches, TRIAL_EFFORT).support[-1], (1, -1))
-            yield lo, min(hi + self._variable.discrete, self._hi)
+            lo, hi = map(self._plain, Survey(stretches, TRIAL_EFFORT).support[-1])
+            if self._lo <= lo < (hi := min(hi + self._variable.discrete, self._hi)):
+                yield lo, hi
+
+    def _plain(self, end: float) -> float:
+        """The roundest number at which F is as at this end."""
+        rounded = np.array([round(end, digits) for digits in range(17)] + [end])
+        values = self._reader.at(rounded)
+        is_alike = (np.abs(values - values[-1]) <= 2 * ROUNDING) & (np.abs(rounded - end) <= NEAR * max(abs(end), NEAR))
+        return float(rounded[is_alike][0]) if is_alike.any() else end
 
     def _masses(self, bottom: float) -> tuple[Expression, float]:
         """F(k) - F(k - 1), and F just below the domain. There the formula is believed only if it could be a CDF."""
@@ -142,7 +152,7 @@ class Cumulative:
             first = min(max(first, 0.0), bottom)
         if self._hi in x:
             top = self._beside(self._hi, -1)
-            last = min(max(last, 0.0), 1 - top)
+            last = 1 - top if top + last > 1 + ROUNDING else max(last, 0.0)
         if bottom - first > ROUNDING and self._is_level_below(bottom - first):
             first = bottom
         x, p = np.r_[self._lo, x[inside], self._hi], np.r_[first, p[inside], last]
@@ -156,7 +166,7 @@ class Cumulative:
 
     def _is_level_below(self, level: float) -> bool:
         """Whether the formula places nothing below the domain. Then what it has at the lower end is a point mass."""
-        lows, highs = self._reader.around(self._ladder[self._ladder < self._lo])
+        lows, highs = self._reader.around(self._lo - _POWERS[self._lo - _POWERS < self._lo])
         return not ((highs < level - ROUNDING) | (lows > level + ROUNDING)).any()
 
     def _reject_two_readings(self, level: float) -> None:
@@ -171,10 +181,3 @@ class Cumulative:
             f"For a point mass at 0, write where({self._variable.name} < 0, {outside}, ...). "
             f"To cut off what lies below, write {clipped}."
         )
-
-
-def _plain_end(end: float, inward: int) -> float:
-    """A round number just inside."""
-    if math.isinf(end) or abs(end) < SETTLED**2:
-        return end if math.isinf(end) else 0.0
-    return simplest_between(*sorted([end - inward * math.ulp(end), end + inward * SETTLED * abs(end)]))

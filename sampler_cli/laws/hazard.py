@@ -33,7 +33,9 @@ DEEPEST = 750.0
 UNRESOLVED = 1e-3
 # A hazard with this relative error has lost its digits.
 LOST = 1e-6
-PIECES, MOST_ROUNDS, MOST_PANELS, MOST_PASSES = 4, 64, 60_000, 3
+# However rough the panels, the density's integral must be right within this.
+MOST_DOUBT = 1e-6
+PIECES, MOST_ROUNDS, MOST_PANELS, MOST_PASSES = 4, 128, 60_000, 3
 # The first panels are octaves of the distance from each end and from zero. This one has floats enough to be measured.
 _OCTAVES, MEASURABLE = 2.0 ** np.arange(-1000, 1024), 12
 
@@ -73,7 +75,14 @@ def hazard_parts(typed: Model, has_domain: bool) -> Parts:
             density = product([rate, call("exp", negative(cumulative))])
             model = replace(typed, expression=density, text=f"h*exp(-H) for the hazard h = {typed.text}")
             rest, rest_error, finer = integral_of(model)
+        sudden = first_true((panels.mass == np.inf) & (before[:-1] < -math.log(ROUNDING)))
+        if sudden is not None:
+            raise BadInput(
+                f"the hazard is infinite by {hazard.place([panels.b[sudden]])}, with survivors left.\n"
+                "For a sudden loss, give the --survival function with its jump."
+            )
         doubt = MARGIN * (rest_error + ROUNDING + float(np.nansum(panels.error * np.exp(-before[:-1]))))
+        doubt = min(doubt, MOST_DOUBT)
         if math.isinf(hi) and abs(1 - rest) <= doubt:
             return Parts(model, rest)
         if abs(rest + math.expm1(-before[-1])) <= doubt:
@@ -111,7 +120,7 @@ def _refined(hazard: Density, edges: Array) -> _Panels:
             (panels.error > TOLERANCE + panels.floor) & (surely < DEEPEST) & (panels.b > np.nextafter(panels.a, np.inf))
         )
         # The earliest first, since they decide whether the later ones matter.
-        chosen = np.flatnonzero(is_rough)[: min(max(len(panels.a) // 16, 64), (most - len(panels.a)) // PIECES)]
+        chosen = np.flatnonzero(is_rough)[: min(max(len(panels.a) // 8, 64), (most - len(panels.a)) // PIECES)]
         if not len(chosen):
             break
         cuts = np.linspace(panels.a[chosen], panels.b[chosen], PIECES + 1)
@@ -125,10 +134,10 @@ def _refined(hazard: Density, edges: Array) -> _Panels:
 
 def _measured(hazard: Density, a: Array, b: Array) -> _Panels:
     width = b - a
-    # One float short of the ends, where h may be infinite or belong to the next piece.
-    x = np.clip(
-        a[:, None] + width[:, None] * ((NODES + 1) / 2), np.nextafter(a, b)[:, None], np.nextafter(b, a)[:, None]
-    )
+    # Short of the ends, where h may be infinite or belong to the next piece. The panel at zero has no finer ones.
+    room = np.where(width <= _OCTAVES[0], width / PIECES, 0.0)
+    first, last = np.nextafter(a + room, b), np.nextafter(b - room, a)
+    x = np.clip(a[:, None] + width[:, None] * ((NODES + 1) / 2), first[:, None], last[:, None])
     logs = hazard.log_at(x)
     logs = np.where((logs == np.inf) & (x[:, :1] >= x[:, -1:]), np.nan, logs)  # a pole on one float has no mass
     values = np.nan_to_num(np.exp(logs) * width[:, None], posinf=np.inf)
@@ -138,7 +147,7 @@ def _measured(hazard: Density, a: Array, b: Array) -> _Panels:
     is_flat = ~(error <= UNRESOLVED * mass) | (mass == np.inf)
     series[is_flat] = 0.0
     series[is_flat, :2] = np.where(mass < np.inf, mass / 2, 0.0)[is_flat, None]
-    low, high, _ = hazard.over_boxes([x[:, ORDER // 2]], [x[:, ORDER // 2]])
+    low, high, _ = hazard.over_boxes(*[[x[:, ORDER // 3]]] * 2)  # no round number, at which a step might lie
     noise = np.where(high > -np.inf, np.fmin(high - low, 1.0), 0.0) + EPS
     floor = noise * values.mean(axis=1) + np.ptp(values, axis=1) * (np.spacing(np.abs(x[:, 0])) / width)
     return _Panels(a, b, series, mass, np.where(is_flat, mass / 2, error), np.nan_to_num(floor, posinf=0.0), noise)

@@ -13,7 +13,7 @@ from sampler_cli.laws.cumulative import Cumulative
 from sampler_cli.laws.hazard import hazard_parts
 from sampler_cli.model.atoms import with_atoms
 from sampler_cli.model.model import Model
-from sampler_cli.words import number_text, stretch_text
+from sampler_cli.words import domain_text, number_text
 
 # The probability of inf is offered with so many digits, and is not checked more closely than this.
 OFFERED_DIGITS, CLOSEST = 6, 1e-9
@@ -29,7 +29,7 @@ def stated_model(key: str, typed: Model, atoms: Sequence[Atom], has_domain: bool
             f"--{key} gives the domain no probability, to the precision of floats.\nCheck the formula and the --domain."
         )
     if (kept := arrives + parts.never) < 1 - CLOSEST:
-        given = f"given {stretch_text(variable.name, *variable.domain)}, which has probability {number_text(kept)}"
+        given = f"given the domain {domain_text(*variable.domain)}, which has probability {number_text(kept)}"
         model = replace(model, text=f"{model.text}, {given}")
     if parts.never:
         finite = [atom for atom in atoms if atom.x < math.inf]

@@ -14,12 +14,14 @@ STRIDE = 2**14
 class AtomSource:
     def __init__(self, atoms: Atoms) -> None:
         self._x = atoms.x
-        self._pick = Categorical(np.r_[atoms.p, atoms.rest])
+        self._share = float(atoms.p.sum())
+        self._pick = Categorical(atoms.p)
 
     def scatter(self, draws: Array, key: Key, start: int) -> None:
         """Replace each draw by an atom, with that atom's probability."""
-        random, values = generator(key, 0, start), self._x.astype(draws.dtype)
+        random = generator(key, 0, start)
         for first in range(0, len(draws), STRIDE):
             part = draws[first : first + STRIDE]
-            index = self._pick(random.random(len(part)))
-            part[:] = np.where(index < len(values), values.take(index, mode="clip"), part)
+            uniforms = random.random(len(part))
+            places = np.flatnonzero(uniforms < self._share)
+            part[places] = self._x[self._pick(uniforms[places] / self._share) if len(self._x) > 1 else 0]

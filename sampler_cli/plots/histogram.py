@@ -17,6 +17,8 @@ from sampler_cli.words import exp_text, label_text, share_text
 CURVE_POINTS = 1200
 # The axis stops at this many times the tallest bin, so that a pole or a needle cannot flatten the rest.
 HEADROOM = 1.6
+# A bin's probability that is only what rounding leaves once an atom is taken out.
+NO_MASS = 1e-15
 
 
 def histogram_for(distribution: Distribution, n: int) -> Histogram:
@@ -67,6 +69,7 @@ def draw_histogram(panels: Sequence[Axes], histogram: Histogram, name: str, dist
         (_draw_bars if histogram.discrete else _draw_curve)(axes, window, seen, expected, label, distribution)
         axes.set_xlabel(label_text(name), parse_math=False)
         axes.margins(x=0.01)
+        axes.yaxis.set_visible(bool(expected.max() > NO_MASS or counts.any() or not len(histogram.atoms)))
     handles = panels[0].get_legend_handles_labels()[0]
     if distribution and len(histogram.atoms):
         handles += draw_stems(panels, histogram, distribution.atoms.at(histogram.atoms))
