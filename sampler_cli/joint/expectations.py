@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sampler_cli.arrays import EPS, SMALLEST, Array
+from sampler_cli.arrays import EPS, LARGEST, SMALLEST, Array
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.joint.groups import groups_of
 from sampler_cli.laws.jumps import Reader
-from sampler_cli.model import Density
+from sampler_cli.model import Density, Flag
 from sampler_cli.model.expression import Expression, call, make, number, product, rewrite
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
@@ -90,6 +90,8 @@ def _of_density(model: Model, formula: str, g: Expression) -> list[_Share]:
         if all(math.isfinite(share.value) for share in shares):
             return shares
     model = _touched(model, g)
+    if len(model.names) == 1 and not model.variables[0].discrete:
+        model = _on_support(model)
     log_whole, whole_error = _log_integral(model)
 
     def mean_of(*factors: Expression) -> _Share:
@@ -112,10 +114,10 @@ def _of_density(model: Model, formula: str, g: Expression) -> list[_Share]:
             f"--expect {formula} has no real value with probability {1 - real.value:.3g}.\n"
             "Give it one there with where(...)."
         )
-    if g.is_test or form.sign is tree.ONE:
+    if g.is_test or _is_never_negative(model, g):
         return [mean_of(g)]
     size = call("abs", g)
-    above = _Share(0.0) if form.sign is tree.MINUS_ONE else mean_of(is_positive, size)
+    above = _Share(0.0) if _is_never_negative(model, make("negate", g)) else mean_of(is_positive, size)
     below = mean_of(is_negative, size)
     return [above, below._replace(value=-below.value)]
 
@@ -144,6 +146,24 @@ def _touched(model: Model, g: Expression) -> Model:
     expression = product([group.expression for group in kept])
     is_positive = Lowering(variables)(expression).sign is tree.ONE  # a group may be negative, if another is too
     return Model(variables, expression if is_positive else call("abs", expression), model.text)
+
+
+def _is_never_negative(model: Model, g: Expression) -> bool:
+    """As far as one bound over the domain shows. A continuous variable's ends do not count."""
+    ends = np.array([variable.domain for variable in model.variables])
+    is_discrete = np.array([[variable.discrete] for variable in model.variables])
+    lows, highs = np.where(is_discrete, ends, np.nextafter(ends, ends[:, ::-1])).T[..., None]
+    return not Density(replace(model, expression=g)).over_boxes(lows, highs).flags[0] & Flag.MAYBE_FAULTY
+
+
+def _on_support(model: Model) -> Model:
+    """With the domain ending where f is proven to, so that g may do as it likes on the float where f begins."""
+    density = Density(model)
+    support, (lo, hi) = Survey(density).support, density.variable.domain
+    first, last = support[0][0], support[-1][1]
+    outside = np.array([lo, math.nextafter(last, math.inf)]), np.array([math.nextafter(first, -math.inf), hi])
+    below, above = density.over_boxes(*([np.clip(ends, -LARGEST, LARGEST)] for ends in outside)).high == -np.inf
+    return model.on_domain((max(first, lo) if below else lo, min(last, hi) if above else hi))
 
 
 def _log_integral(model: Model) -> tuple[float, float]:

@@ -23,6 +23,7 @@ COUPLED = {"density": "exp(-x^2/2-y^2/2+x*y/2-z)", "vars": "x,y,z", "domain": "z
         ({"density": "dcauchy(x)"}, "x>1e100", 1e-100 / math.pi, 11),
         ({"density": "1", "domain": "0:1"}, "log(x)", -1, 12),
         (ZERO_INFLATED, "x==0", 0.3, 13),
+        ({"density": "dgamma(x, 3)"}, "1/x", 0.5, 12),
         (ZERO_INFLATED, "x<=0", 0.3, 13),
         ({"density": "dpois(k,3)", "discrete": True, "atom": {0: 0.2}}, "(-1)^k", 0.2 + 0.8 * math.exp(-6), 12),
         ({"table": ([0.5, 4], [1, 3]), "discrete": True}, "1/x", 0.6875, 13),

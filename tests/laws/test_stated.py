@@ -134,5 +134,5 @@ def test_refusals_name_the_cause(options, says):
 
 
 def test_a_jump_that_is_not_written_as_a_step_is_not_lost():
-    with pytest.raises(Declined, match="account for 0.5"):
+    with pytest.raises(Declined, match=r"account for 0\.5"):
         describe(cdf="0.5 + atan(x)/(2*pi) + x/sqrt(x^2)/4")
