@@ -50,6 +50,12 @@ FAMILIES = {
         {"a": between(-5, 3), "b": between(4, 9)},
         lambda x, a, b: stats.beta.cdf((x - a) / (b - a), 0.3, 0.5),
     ),
+    "poles behind a cancellation": (
+        "1/sqrt(R^2-x^2)",
+        {"domain": "-R:R"},
+        {"R": between(1, 9)},
+        lambda x, R: 0.5 + np.arcsin(x / R) / np.pi,
+    ),
     "moving edge": (
         "dnorm(x,m,1)*(x>m+2)",
         {},

@@ -32,6 +32,8 @@ from sampler_cli.program.program import Program
 MOST_SHIFTS = 4
 # A constant this close to an integer, relatively, may be meant as it. That takes exact arithmetic to tell.
 NEARLY_WHOLE = 64 * EPS
+# A distance from an end that only the wrapped form can resolve.
+NEAR = 1e-100
 
 _OPEN_ENDS = (number(-np.inf), number(np.inf))
 
@@ -49,20 +51,21 @@ class Family:
     """Where the formula has a sum such as t - m that does away with a parameter, that sum is x.
 
     The model's variables are the one drawn, and then the columns. `placing` has the two ends of the domain, and then
-    the place and the probability of each atom. If it is `wrapped`, x is the signed distance from the nearer end.
+    the place and the probability of each atom. Given the `plain` family, this is its wrapped form: x is the signed
+    distance from the nearer end, since floats are too coarse for a pole there unless it is at zero.
     """
 
     def __init__(
-        self, model: Model, placing: list[Expression], columns: Mapping[str, Array], wrapped: bool = False
+        self, model: Model, placing: list[Expression], columns: Mapping[str, Array], plain: "Family | None" = None
     ) -> None:
-        self._given, self._is_wrapped = (model, placing, columns), wrapped
+        self._given, self._plain = (model, placing, columns), plain
         variable, *self._columns = model.variables
         self.discrete = variable.discrete
         lo, hi = self._values(self._reader(placing[:2]), columns, 1)
         variable = replace(variable, domain=(0.0 if (lo >= 0).all() else -np.inf, 0.0 if (hi <= 0).all() else np.inf))
         shaping = [column for column in self._columns if column.name in model.expression.variables]
         choices = _shifted(variable, shaping, model.expression, placing[0])
-        if wrapped:
+        if plain:
             self.density, shifts = _wrapped(variable, self._columns, model.expression, placing[:2]), placing[:2]
         else:
             self.density, shift = min(choices, key=lambda choice: len(_names(choice[0])))
@@ -72,22 +75,37 @@ class Family:
         x, *others = inputs = self.density.inputs
         log = self.density.form.log
         self._bounds = Bounds(self.density.program, len(self.density.program.roots), along=[x])
-        self._log = Points(Program([log], inputs))
         self._slopes = Bounds(Program([derivative(log, parameter) for parameter in others], inputs))
         self._slope_in_x = Bounds(Program([derivative(log, x)], inputs))
 
+    def preferred(self) -> "Family":
+        """The wrapped form, if a row has a pole at an end other than zero."""
+        _, placing, columns = self._given
+        if all(end in (*_OPEN_ENDS, number(0)) for end in placing[:2]):
+            return self
+        with np.errstate(all="ignore"):
+            *values, lo, hi = self.rows(columns, max(map(len, columns.values()), default=1)).vectors
+        log = Points(Program([self.density.form.log], self.density.inputs))
+        ends = [end for end in (lo, hi) if np.isfinite(end).all() and end.any()]
+        return (any((log(end, *values)[0] == np.inf).any() for end in ends) and self.other) or self
+
     @cached_property
-    def wrapped(self) -> "Family | None":
-        """For poles at the ends of a bounded support: floats are too coarse there, unless the end is at zero."""
+    def other(self) -> "Family | None":
+        """The other form, for the rows that this one fails. Only a bounded support has a wrapped one."""
         model, (lo, hi, *atoms), columns = self._given
-        if self.discrete or self._is_wrapped:
-            return None
+        if self._plain or self.discrete:
+            return self._plain
         if _is_law_of_proportions(model, columns):
             lo, hi = (number(default) if end in _OPEN_ENDS else end for end, default in ((lo, 0), (hi, 1)))
         if lo in _OPEN_ENDS or hi in _OPEN_ENDS:
             return None
         with suppress(SamplerError):
-            return Family(model, [lo, hi, *atoms], columns, wrapped=True)
+            wrapped = Family(model, [lo, hi, *atoms], columns, self)
+            # It gains nothing unless the ends have cancelled, as they do in b - x but not in b**2 - x**2.
+            point = [np.array([-NEAR, NEAR]), *(np.full(2, columns[name][0]) for name in wrapped.density.names[1:])]
+            with np.errstate(all="ignore"):
+                low, high, _ = wrapped.density.over_boxes(point, point)
+                return None if (high - low > 1).any() else wrapped
         return None
 
     def _reader(self, expressions: list[Expression]) -> Points:
@@ -112,10 +130,7 @@ class Family:
         places, chances = atoms = np.reshape(sides, (-1, 2, count)).swapaxes(0, 1)
         ordinary &= ((places > -np.inf) & (chances >= 0)).all(0) & (chances.sum(0) < 1 - LEAST_REST)
         ordinary &= (np.diff(np.sort(places, 0), axis=0) > 0).all(0) & (not self.discrete or ~(places % 1 > 0).any(0))
-        ends = [lo / 2 - hi / 2, hi / 2 - lo / 2] if self._is_wrapped else [lo - shift, hi - shift]
-        for end in ends:  # a pole there is for the wrapped family
-            if (at_risk := np.isfinite(end) & (end != 0)).any() and not self._is_wrapped:
-                ordinary &= ~(at_risk & (self._log(end, *values)[0] == np.inf))
+        ends = [lo / 2 - hi / 2, hi / 2 - lo / 2] if self._plain else [lo - shift, hi - shift]
         return Rows(np.array([*values, *ends]), np.array([shift, other_shift]), lo, hi, atoms, ordinary)
 
     def centre(self, box: Interval) -> Array:

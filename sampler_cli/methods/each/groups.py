@@ -15,7 +15,7 @@ HALVINGS = 3
 # Fewer rows than this are bounded one by one: a box costs as much as several rows, and may fail.
 FEWEST_SHARING = 12
 # Boxes bounded together, for memory; and candidates tested together, for the processor's cache.
-BOXES_AT_ONCE, CANDIDATES_AT_ONCE = 2**11, 2**16
+BOXES_AT_ONCE, CANDIDATES_AT_ONCE = 2**10, 2**16
 # The share of an envelope that must lie under its lower bounds: the first for one draw, the second for very many.
 SQUEEZES, DRAWS_PER_CELL = (0.04, 0.25), 150
 # A candidate has at least the least squeeze as its chance, so this many rounds leave none in 1e30 over.

@@ -139,7 +139,7 @@ class RowRequest:
         if may_have_point_masses(counted) or _rounding_decides(self.model.expression, variable, parameters):
             return None
         with suppress(SamplerError):  # as for a function whose order must be a constant
-            return Family(replace(self.model, variables=(variable, *parameters)), self._placing, columns)
+            return Family(replace(self.model, variables=(variable, *parameters)), self._placing, columns).preferred()
         return None
 
 

@@ -182,12 +182,12 @@ class EachRun(Run):
         values = drawn.values[..., None] if drawn else np.full((count, len(block.draws), width), np.nan)
         key, alone = self._key(block), np.flatnonzero(np.isnan(values).any((1, 2)))
         tries = [drawn] if drawn else []
-        if len(alone) and block.family and block.family.wrapped:
+        if len(alone) and block.family and block.family.other:
             columns, random = (
                 {name: each[alone] for name, each in block.columns.items()},
                 generator(key, 2, block.first),
             )
-            tries.append(groups.draw(block.family.wrapped, columns, len(alone), len(block.draws), random))
+            tries.append(groups.draw(block.family.other, columns, len(alone), len(block.draws), random))
             values[alone, :, 0] = tries[-1].values
             alone = alone[np.isnan(tries[-1].values).any(1)]
         self._envelopes += sum(each.envelopes for each in tries)
