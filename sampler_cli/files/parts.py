@@ -27,6 +27,7 @@ PART_LINES, PART_CHARACTERS, LINES_AT_ONCE = 2**18, 2**25, 2**10
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
 _MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _NEEDS_QUOTES = re.compile(r'[",\r\n]|^\s|\s$|^[#%]|^//')  # the last would begin a comment for the next reader
+_WELL_QUOTED = re.compile(r'(?<![^,\n])(?:"[^"\n]*")+(?![^,\n])')
 
 
 class Part(Table):
@@ -50,10 +51,11 @@ class Part(Table):
     def cells(self, indices: Sequence[int]) -> list[str]:
         """Each row's cells of some columns, as CSV."""
         width = len(self.names)
-        if self._is_plain and list(indices) == list(range(width)):
-            return self._body.split("\n")
-        if self._is_plain:
-            return [",".join([cells[i] for i in indices]) for cells in map(_split, self._body.split("\n"))]
+        if (text := self._as_csv) and list(indices) == list(range(width)):
+            return text.split("\n")
+        if text and '"' not in text:
+            rows = (line.split(",") for line in text.split("\n"))
+            return [",".join([row[i] for i in indices]) for row in rows]
         padding = [""] * width
         return [",".join([quoted((row.typed + padding)[i]) for i in indices]) for row in self._kept_rows]
 
@@ -62,19 +64,28 @@ class Part(Table):
         """Rows of nothing but numbers, as the sampling commands write them, are read as JSON in half the time."""
         import orjson
 
-        raw, width = self._body.encode(errors="replace"), len(self.names)
+        raw, width = self._with_commas.encode(errors="replace"), len(self.names)
         ends = raw.translate(None, b"0123456789+-.eE") + b"\n"
-        if self._layout.separator == "," and ends == (b"," * (width - 1) + b"\n") * (len(ends) // width):
+        if raw and "," not in self._marks and ends == (b"," * (width - 1) + b"\n") * (len(ends) // width):
             with suppress(ValueError):
                 values = np.array(orjson.loads(b"[%b]" % raw.replace(b"\n", b",")), np.float64)
                 return dict(enumerate(values.reshape(-1, width).T))
         return super()._plain_columns
 
     @cached_property
-    def _is_plain(self) -> bool:
-        """Whether each line is a row, and already CSV."""
-        is_simple = self._layout.separator == "," and not any(sign in self._body for sign in '"#%/`')
-        return is_simple and bool(self._plain_columns) and not self.has_gaps
+    def _with_commas(self) -> str:
+        """Its lines with commas between the cells; or nothing, if that takes more than replacing the separator."""
+        separator, body = self._layout.separator, self._body
+        if separator == ",":
+            return body
+        return body.replace(separator, ",") if separator in ";\t" and "," not in body and '"' not in body else ""
+
+    @property
+    def _as_csv(self) -> str:
+        """The same, if each line is a row and can be written as it is."""
+        text = self._with_commas
+        is_sound = "#" not in text and ('"' not in text or '"' not in _WELL_QUOTED.sub("", text))
+        return text if is_sound and self._plain_columns and not self.has_gaps else ""
 
     @cached_property
     def _kept_rows(self) -> list[Row]:
@@ -92,10 +103,6 @@ class Part(Table):
 
     def _rows(self) -> Iterator[Row]:
         return iter(self._kept_rows)
-
-
-def _split(line: str) -> list[str]:
-    return line.split(",")
 
 
 def quoted(cell: str) -> str:

@@ -36,6 +36,16 @@ def test_cells_pass_through(command, short_parts, delimiter, encoding):
     assert [row[:2] for row in rows] == [row for row in given[1:] for _ in range(2)]
 
 
+@pytest.mark.parametrize(
+    "text", ["r\n1.50\n2e0\n", "r\tday\n1\t1/2\n2\t%\n", 'r,id\n1,"a,""b"\n2,c\n', 'r,id\n1,5"\n2,"c"\n']
+)
+def test_lines_that_need_no_rewriting(command, text):
+    Path("rows.csv").write_text(text)
+    written = command(*DECAY)[0]
+    assert [row[:-1] for row in csv.reader(io.StringIO(written), strict=True)] == rows_of(text.replace("\t", ","))
+    assert ',5",' not in written
+
+
 def test_bytes_of_another_code_page_pass_through(command):
     Path("rows.csv").write_bytes(b"name,r\nZo\xeb,1\n")
     command(*DECAY, "-o", "out.csv")

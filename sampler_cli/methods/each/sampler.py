@@ -10,8 +10,8 @@ import numpy as np
 from sampler_cli.arrays import Array
 from sampler_cli.diagnostics.summary import Summary
 from sampler_cli.errors import BadInput, Declined, SamplerError
+from sampler_cli.files import parts
 from sampler_cli.files.hints import Hints, hints_in
-from sampler_cli.files.parts import PART_LINES
 from sampler_cli.methods.columns import Columns, picked
 from sampler_cli.methods.each import groups
 from sampler_cli.methods.each.family import Family
@@ -149,7 +149,7 @@ class EachRun(Run):
 
     def _blocks(self) -> Iterator[Block]:
         sampler, n = self.sampler, self.settings.n
-        step = min(PART_LINES, max(1, self._block_draws // max(n, 1))) if n < MANY_DRAWS else 1
+        step = min(parts.PART_LINES, max(1, self._block_draws // max(n, 1))) if n < MANY_DRAWS else 1
         for part in sampler.source:
             whole = {name: part.values(sampler.inputs.index(name)) for name in sampler.request.used}
             family = sampler.request.family(whole) if self._may_share and part.rows else None
