@@ -158,9 +158,8 @@ class Envelopes:
         middles = np.nan_to_num(cells.slope_low / 2 + cells.slope_high / 2, posinf=0.0, neginf=0.0)
         counted = weights * (cells.flags[0] & Flag.MAYBE_ZERO == 0)
         for side, slopes in enumerate(middles):
-            self.tilt[side, cells.box] = np.nan_to_num(self._sums(cells.box, counted * slopes), posinf=0.0, neginf=0.0)[
-                cells.box
-            ]
+            means = np.nan_to_num(self._sums(cells.box, counted * slopes), posinf=0.0, neginf=0.0)
+            self.tilt[side, cells.box] = means[cells.box]
         tilt, radius = self.tilt[:, cells.box], self._radius[:, cells.box]
         changes = np.where(radius > 0, np.maximum(cells.slope_high - tilt, tilt - cells.slope_low) * radius, 0.0)
         # It says nothing where f may be zero, since the centre may then be outside the support.
@@ -181,20 +180,17 @@ class Envelopes:
         hidden = self._hidden(cells, high[0], narrow)
         log_least = self._log_sums(box, low[0] + log_width)
         upper = np.where(hidden, -np.inf, high[0] + log_width)
+        # Each cell's mass by its bounds, and by those at its point, in units of its box's largest.
         top = self._tops(box, upper).clip(-LARGEST, LARGEST)
         scale = np.where(hidden, -np.inf, log_width - top[box])
         most, most_seen = np.exp(np.fmin(high + scale, 0.0)) * ~hidden
         least, least_seen = np.exp(np.fmin(low + scale, 0.0)) * ~hidden
+        # What the points leave between their own bounds is due to the box, and no splitting of cells gains it.
         gaps = np.where(upper > OVERFLOW, 1.0, np.maximum(most - most_seen + least_seen - least, 0.0))
         gaps[narrow] = 0.0
         mass, gap = self._sums(box, most), self._sums(box, gaps)
 
-        unsigned, unsigned_at_point = cells.flags & Flag.MAYBE_FAULTY != 0
-        faint = (upper - log_least[box] < FAINT) & (cells.flags[0] & Flag.ZERO == 0)
-        # As in the survey, a sign that is in doubt at one point is rounding, and many faint doubts are not followed.
-        doubts = unsigned & ~narrow & ~hidden & ~(unsigned_at_point & self._is_point)
-        doubts &= ~faint | (self._sums(box, doubts & faint) <= FEW_DOUBTS)[box]
-        faults = (cells.flags[1] & Flag.FAULTY != 0) | (doubts & unsigned_at_point)
+        doubts, faults = self._signs(cells, upper - log_least[box], ~narrow & ~hidden)
         is_faulty, in_doubt = self._sums(box, faults) > 0, self._sums(box, doubts) > 0
         is_close = (np.exp(log_least - top) >= self._least_squeeze * mass) & np.isfinite(log_least) & (top < LARGEST)
         is_too_wide = self._sums(box, least_seen) < self._least_squeeze * self._sums(box, most_seen)
@@ -207,9 +203,21 @@ class Envelopes:
             self._finish(cells.take(done), low[0, done], high[0, done], log_least)
 
         live = ~(is_done | is_over)[box] & ~hidden & (doubts | (upper > log_least[box] + NEGLIGIBLE))
+        # Splitting goes to the cells whose gap is near the mean of those that matter, or above it.
         mean_gap = gap / np.maximum(self._sums(box, gaps > 0.01 * gap[box]), 4)
         chosen = doubts | (~is_close[box] & (gaps > 0) & (gaps >= np.minimum(mean_gap, self._tops(box, gaps))[box] / 4))
         return self._split(cells, np.flatnonzero(live & ~chosen), np.flatnonzero(live & chosen))
+
+    def _signs(self, cells: Cells, log_shares: Array, divisible: Array) -> tuple[Array, Array]:
+        """The cells that may hide a negative stretch, and those that show one for some row of the box.
+
+        As in the survey, a lone row's doubt at one point is rounding, and many faint doubts are not followed.
+        """
+        unsigned, unsigned_at_point = cells.flags & Flag.MAYBE_FAULTY != 0
+        faint = (log_shares < FAINT) & (cells.flags[0] & Flag.ZERO == 0)
+        doubts = unsigned & divisible & ~(unsigned_at_point & self._is_point)
+        doubts &= ~faint | (self._sums(cells.box, doubts & faint) <= FEW_DOUBTS)[cells.box]
+        return doubts, (cells.flags[1] & Flag.FAULTY != 0) | (doubts & unsigned_at_point)
 
     def _hidden(self, cells: Cells, high: Array, narrow: Array) -> Array:
         """Cells that no splitting will bound, at poles and in far tails. They are noted, to be checked at the end."""

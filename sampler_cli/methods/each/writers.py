@@ -11,7 +11,7 @@ from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
 from sampler_cli.files.draws import CsvWriter, NpyWriter
 from sampler_cli.files.parts import Part, quoted
-from sampler_cli.methods.each.sampler import EachRun
+from sampler_cli.methods.each.run import EachRun
 from sampler_cli.methods.sampler import Run
 
 # Rows joined into text at once.
