@@ -119,10 +119,7 @@ class IndependentRun(Run):
 
     def __iter__(self) -> Iterator[Array]:
         self._summaries = {name: Summary() for name in self.names}
-        for block in self.blocks():
-            for summary, values in zip(self._summaries.values(), block.reshape(len(block), -1).T, strict=True):
-                summary.add(values)
-            yield block
+        return summarised(self.blocks(), self._summaries)
 
     def array(self) -> Array:
         """Each thread puts its blocks in their places."""
@@ -168,6 +165,14 @@ class IndependentRun(Run):
         for start in range(0, len(drawn), step):
             piece = columns(drawn[start : start + step])
             yield piece[:, 0] if len(self.names) == 1 else piece
+
+
+def summarised(blocks: Iterator[Array], summaries: dict[str, Summary]) -> Iterator[Array]:
+    """The same blocks, with each column added to its summary."""
+    for block in blocks:
+        for summary, values in zip(summaries.values(), block.reshape(len(block), -1).T, strict=True):
+            summary.add(values)
+        yield block
 
 
 def summary_lines(summaries: dict[str, Summary]) -> list[Line]:

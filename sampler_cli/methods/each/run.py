@@ -14,7 +14,7 @@ from sampler_cli.files import parts
 from sampler_cli.methods.each import groups
 from sampler_cli.methods.each.family import Family
 from sampler_cli.methods.each.tables import Rows
-from sampler_cli.methods.independent import IndependentSampler, summary_lines
+from sampler_cli.methods.independent import IndependentSampler, summarised, summary_lines
 from sampler_cli.methods.sampler import Line, Run, Settings
 from sampler_cli.stream.blocks import MOST_ROWS, block_rows, ordered_map
 from sampler_cli.stream.seeds import Key, generator, subkey
@@ -79,10 +79,7 @@ class EachRun(Run):
 
     def __iter__(self) -> Iterator[Array]:
         self._summaries = {name: Summary() for name in self.names}
-        for block in self.blocks():
-            for summary, values in zip(self._summaries.values(), block.reshape(len(block), -1).T, strict=True):
-                summary.add(values)
-            yield block
+        return summarised(self.blocks(), self._summaries)
 
     def array(self) -> Array:
         return np.concatenate([self.sampler.empty(0), *self.blocks()])
