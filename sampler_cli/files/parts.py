@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from sampler_cli.arrays import Array, first_true
+from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import Hints
 from sampler_cli.files.layout import HEAD_ROWS, Layout, find_layout
@@ -41,9 +41,11 @@ class Part(Table):
     def values(self, index: int) -> Array:
         """Its `numbers`, among which an infinity may stand for an open end."""
         values = self._plain_columns.get(index)
-        if values is not None and first_true(np.isnan(values)) is None:
-            return np.ascontiguousarray(values)
-        return self._numbers(index, [-np.inf, np.inf])
+        if values is None or np.isnan(values).any():
+            values = self._numbers(index, [-np.inf, np.inf])
+        if np.isfinite(values).all():
+            self._reject_totals(index, values)
+        return np.ascontiguousarray(values)
 
     def place(self, row: int) -> str:
         return f"{label_of(self.source)}: line {self.lines[row]}"
@@ -143,6 +145,8 @@ def _opened(source: Source, encoding: str | None, stack: ExitStack) -> TextIO:
     raw = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))  # noqa: SIM115
     start = raw.read(4)
     reject_binary(start)
+    if start == np.lib.format.MAGIC_PREFIX[:4]:
+        raise BadInput("it is NPY, whose columns have no names.\nWrite it as CSV.")
     marked = next((name for mark, name in _MARKS.items() if start.startswith(mark)), "utf-8-sig")
     try:
         return io.TextIOWrapper(io.BufferedReader(_Rejoined(start, raw)), encoding or marked, "surrogateescape")

@@ -52,6 +52,8 @@ def _constant(value: float | str, params: Mapping[str, Expression], option: str)
     try:
         if isinstance(value, str):
             expression = Scope(params).bind(parse(value, params))
+        elif isinstance(value, list | tuple) or getattr(value, "shape", None):
+            raise BadInput("it takes one value. Only `params` of RatioOfUniforms, Inversion and Transform take arrays.")
         elif math.isnan(value):
             raise BadInput("NaN is not a number.")
         else:

@@ -77,6 +77,7 @@ def test_a_bad_line_is_named_and_no_file_is_left(command, short_parts, bad):
     [
         ("r\n1\n\n2\n", (), "line 3 is empty"),
         ("id,r\na,-\nb,1\nc,2\n", (), "line 2"),
+        ("k,r\n1,2\n3,4\nTotal,6\n", (), "totals"),
         ("1,2\n3,4\n", (), "no header"),
         ("rate\n1\n", (), "The columns of --each are: rate"),
         ("r,x\n1,2\n", (), "no variable"),

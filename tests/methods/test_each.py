@@ -41,7 +41,7 @@ FAMILIES = {
     "poles at both ends": (
         "dbeta(x,a,b)",
         {},
-        {"a": between(0.2, 2), "b": between(0.2, 2)},
+        {"a": between(0.05, 2), "b": between(0.2, 2)},
         lambda x, a, b: stats.beta.cdf(x, a, b),
     ),
     "moving poles": (
@@ -149,6 +149,27 @@ def test_what_floats_cannot_carry_is_declined():
         RatioOfUniforms("dnorm(x,m)", params={"m": [0, 1e17]}).sample(1)
 
 
+def test_a_row_that_floats_cannot_carry_does_not_hold_up_the_others():
+    run = RatioOfUniforms("dnorm(x,m)", params={"m": [*between(0, 1), 1e18]}).run(1)
+    with pytest.raises(Declined, match=f"row {ROWS + 1}"):
+        run.array()
+    assert run.report()["each"]["rows_alone"] == 1
+
+
+@pytest.mark.parametrize(("formula", "domain"), [("10^g(x)", "0:b"), ("10^g(x+b-1)", "0:1"), ("10^g(x)*(x<b)", "0:")])
+def test_a_table_in_an_exponent_is_checked_for_each_row(formula, domain):
+    with pytest.raises(BadInput, match=r"row 2.*table in an exponent"):
+        RatioOfUniforms(formula, table={"g": ([0, 2], [-1, -3])}, domain=domain, params={"b": [1.5, 5]}).sample(1)
+
+
+def test_the_sampler_keeps_its_own_arrays():
+    m = np.array([0.0, 5.0])
+    sampler = RatioOfUniforms("dnorm(x,m,1e-3)", params={"m": m})
+    m[:] = 1000
+    for _ in range(2):
+        assert sampler.sample(1) == pytest.approx([0, 5], abs=0.1)
+
+
 @pytest.mark.parametrize("formula", ["(k<=100*p)", "(k*p<=8.41)", "(k<=floor(100*p))"])
 def test_rounding_does_not_decide_a_step(formula):
     sampler = RatioOfUniforms(formula, domain="0:50", discrete=True, params={"p": [0.5, 0.29]})
@@ -209,6 +230,11 @@ def test_streams_follow_the_rows_and_not_the_jobs_or_derived_columns():
     assert np.array_equal(first, more.sample(400, seed=1)[:, 0])
     moved = RatioOfUniforms("dnorm(x,m)", params={"m": m + 1}).sample(400, seed=1)
     assert abs(np.corrcoef(first, moved)[0, 1]) < 5 / np.sqrt(len(first))
+
+
+def test_a_misspelled_column_does_not_become_a_uniform():
+    with pytest.raises(BadInput, match="'v0' would be a uniform"):
+        Transform("v0-log(u)", each={"V0": [100]})
 
 
 def test_a_transform_names_its_row():

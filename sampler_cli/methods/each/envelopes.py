@@ -35,7 +35,7 @@ OVERFLOW = 1e100
 # Far cells are given up only once their ends are within this factor.
 FAR_RATIO = 2.0**64
 # A pole's exponent is read at this many times the width of its cell, which is at most two floats.
-POLE_DISTANCE = 8
+POLE_DISTANCE = 1024
 # The mass of a pole or a tail must shrink at least like this power of the distance.
 LEAST_DECAY = 0.01
 # Where overflow hides that power, a share of the mass this small, as a logarithm, will do instead.

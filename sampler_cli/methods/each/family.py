@@ -32,6 +32,8 @@ from sampler_cli.program.program import Program
 MOST_SHIFTS = 4
 # A constant this close to an integer, relatively, may be meant as it. That takes exact arithmetic to tell.
 NEARLY_WHOLE = 64 * EPS
+# Rows that choose between the two forms. Either is right for any row.
+TRIED_ROWS = 1024
 # A distance from an end that only the wrapped form can resolve.
 NEAR = 1e-100
 
@@ -62,6 +64,7 @@ class Family:
         variable, *self._columns = model.variables
         self.discrete = variable.discrete
         lo, hi = self._values(self._reader(placing[:2]), columns, 1)
+        self.hull = float(np.fmin.reduce(lo)), float(np.fmax.reduce(hi))  # of the rows' domains
         variable = replace(variable, domain=(0.0 if (lo >= 0).all() else -np.inf, 0.0 if (hi <= 0).all() else np.inf))
         shaping = [column for column in self._columns if column.name in model.expression.variables]
         choices = _shifted(variable, shaping, model.expression, placing[0])
@@ -79,14 +82,12 @@ class Family:
         self._slope_in_x = Bounds(Program([derivative(log, x)], inputs))
 
     def preferred(self) -> "Family":
-        """The wrapped form, if a row has a pole at an end other than zero."""
-        _, placing, columns = self._given
-        if all(end in (*_OPEN_ENDS, number(0)) for end in placing[:2]):
-            return self
+        """The wrapped form, if one of the first rows has a pole at an end other than zero, or at 1 for want of one."""
+        first = {name: values[:TRIED_ROWS] for name, values in self._given[2].items()}
         with np.errstate(all="ignore"):
-            *values, lo, hi = self.rows(columns, max(map(len, columns.values()), default=1)).vectors
+            *values, lo, hi = self.rows(first, max(map(len, first.values()), default=1)).vectors
         log = Points(Program([self.density.form.log], self.density.inputs))
-        ends = [end for end in (lo, hi) if np.isfinite(end).all() and end.any()]
+        ends = [end for end in (lo, np.where(hi < np.inf, hi, 1.0)) if np.isfinite(end).all() and end.any()]
         return (any((log(end, *values)[0] == np.inf).any() for end in ends) and self.other) or self
 
     @cached_property

@@ -20,6 +20,8 @@ BOXES_AT_ONCE, CANDIDATES_AT_ONCE = 2**10, 2**16
 SQUEEZES, DRAWS_PER_CELL = (0.04, 0.25), 150
 # A candidate has at least the least squeeze as its chance, so this many rounds leave none in 1e30 over.
 MOST_ROUNDS = 1000
+# Of a side that has any width, so that some side is always cut.
+LEAST_BLAME = 1e-9
 
 
 class Drawn(NamedTuple):
@@ -33,17 +35,19 @@ def draw(family: Family, columns: dict[str, Array], count: int, n: int, random: 
     with np.errstate(all="ignore"):
         rows = family.rows(columns, count)
         members = np.flatnonzero(rows.ordinary)
-        group, ranks = np.zeros(len(members), np.intp), _Ranks(rows.vectors)
+        # The last side is the size of the shift, in octaves: floats may be too coarse for some rows of one shape.
+        sides = np.vstack([rows.vectors, np.frexp(np.abs(rows.shifts).max(0).clip(1))[1]])
+        group, ranks = np.zeros(len(members), np.intp), _Ranks(sides)
         while len(members):
             sizes = np.bincount(group)
-            boxes = _boxes(rows.vectors.take(members, 1), group, len(sizes))
+            lo, hi = _boxes(sides.take(members, 1), group, len(sizes))
             shifts = _boxes(np.abs(rows.shifts[:, members]), group, len(sizes)).hi.max(0)
             squeeze = np.clip(np.sqrt(sizes * n) / DRAWS_PER_CELL, *SQUEEZES)
-            is_point = (boxes.lo == boxes.hi).all(0)
-            is_open, blame = ~is_point, np.zeros(boxes.lo.shape)
+            is_point = (lo == hi)[:-1].all(0)
+            is_open, blame = np.array((lo < hi).any(0)), np.zeros(lo.shape)
             for batch in [*_batches(is_point), *_batches(~is_point)]:
-                made = Envelopes(family, Interval(*(end[:, batch] for end in boxes)), shifts[batch], squeeze[batch])
-                is_open[batch[made.found]], blame[:, batch] = False, made.blame
+                made = Envelopes(family, Interval(lo[:-1, batch], hi[:-1, batch]), shifts[batch], squeeze[batch])
+                is_open[batch[made.found]], blame[:-1, batch] = False, made.blame
                 box = np.full(len(sizes), -1)
                 box[batch[made.found]] = np.flatnonzero(made.found)
                 served = np.flatnonzero(box[group] >= 0)
@@ -53,7 +57,7 @@ def draw(family: Family, columns: dict[str, Array], count: int, n: int, random: 
                 envelopes += int(made.found.sum())
                 left_out = max(left_out, float(made.left_out.max(initial=0.0, where=made.found)))
             members, group = members[is_open[group]], group[is_open[group]]
-            group = _cut(ranks, members, group, np.where(boxes.hi > boxes.lo, np.fmax(blame, 1e-9), 0.0))
+            group = _cut(ranks, members, group, np.where(lo < hi, np.fmax(blame, LEAST_BLAME), 0.0))
     if rows.atoms.size:
         places, chances = rows.atoms
         which = (random.random((count, n)) >= chances.cumsum(0)[..., None]).sum(0)

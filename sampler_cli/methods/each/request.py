@@ -1,5 +1,6 @@
 """What the columns of --each mean to a request: which it uses, what it derives from them, and its family if any."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from sampler_cli.laws.atoms import atom_pairs
 from sampler_cli.methods.columns import columns_of
 from sampler_cli.methods.each.family import Family
 from sampler_cli.model.declarations import read_domain, read_vars
+from sampler_cli.model.density import Density
 from sampler_cli.model.expression import CONSTANTS, Expression, digest, make, number
 from sampler_cli.model.integers import ROUNDING
 from sampler_cli.model.model import Model
@@ -58,6 +60,8 @@ class RowRequest:
         reject_repeats([*self.used, *(set(names) - {*self.used}), *(name for name, _ in pairs)])
         if clash := CONSTANTS.keys() & self.used:
             raise BadInput(f"'{min(clash)}' is both a constant and a column of --each.\nRename the column.")
+        if formulas:
+            _check_uniforms(mentioned - {*known}, names)
         self._symbols = {name: Variable(name).expression for name in self.used or ["_no_column"]} | self._params
         if self._source and parsed and not declared:
             self._require_variable(parsed[0])
@@ -111,6 +115,8 @@ class RowRequest:
         """Of a table that is the density. Only the names and kinds of its variables are needed here."""
         fixed = [f"{name}={lo}:{hi}".removeprefix("=") for name, (lo, hi) in self._ranges if self._is_fixed(lo, hi)]
         keywords: Any = {key: value for key, value in self._options.items() if key in DensityOptions.__annotations__}
+        if keywords.get("table_as") == "grid" and len(fixed) < len(self._ranges):
+            raise BadInput("a grid lies over its --domain, which therefore cannot come from --each.")
         table = make_density(**keywords | {"params": None, "derive": None, "domain": fixed})
         kinds = zip(table.names, columns_of(table, None).whole, strict=True)
         variables = tuple(Variable(name, discrete=is_whole) for name, is_whole in kinds)
@@ -139,8 +145,36 @@ class RowRequest:
         if may_have_point_masses(counted) or _rounding_decides(self.model.expression, variable, parameters):
             return None
         with suppress(SamplerError):  # as for a function whose order must be a constant
-            return Family(replace(self.model, variables=(variable, *parameters)), self._placing, columns).preferred()
+            family = Family(replace(self.model, variables=(variable, *parameters)), self._placing, columns)
+            return family.preferred() if self._stays_on_tables(family, columns) else None
         return None
+
+    def _stays_on_tables(self, family: Family, columns: Mapping[str, Array]) -> bool:
+        """Whether all the rows together pass the test of tables in exponents, which the method makes of each."""
+        parts = in_order([self.model.expression])
+        exponents = [part.args[-1] for part in parts if part.kind == "**" or part.text in ("exp", "pow")]
+        tables = [part for part in in_order(exponents) if part.kind == "table"]
+        if any(table.variables.intersection(self.used) for table in tables):
+            return False
+        if tables:
+            from sampler_cli.model.tables.request import reject_powers_of_nothing
+
+            ranges = [Variable(name, (columns[name].min(), columns[name].max())) for name in self.used]
+            variables = (replace(self.variables[0], domain=family.hull), *ranges)
+            reject_powers_of_nothing(Density(replace(self.model, variables=variables)))
+        return True
+
+
+def _check_uniforms(free: set[str], columns: Sequence[str]) -> None:
+    """Any free name that begins with u or v is a uniform, so a column that is misspelled would become one."""
+    uniforms = sorted(name for name in free if name[0] in "uvUV")
+    for name, column in itertools.product(uniforms, columns):
+        if name.casefold() == column.casefold():
+            raise BadInput(
+                f"'{name}' would be a uniform, and --each has a column '{column}'.\nUse that, or rename one."
+            )
+    if not uniforms and (taken := [name for name in columns if name[0] in "uvUV"]):
+        raise BadInput(f"the formulas have no uniform: --each gives {names_text(taken)}.\nCall the uniform u1, say.")
 
 
 def _parameter(name: str, values: Array, for_counts: bool) -> Variable:

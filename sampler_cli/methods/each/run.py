@@ -19,7 +19,7 @@ from sampler_cli.methods.sampler import Line, Run, Settings
 from sampler_cli.stream.blocks import MOST_ROWS, block_rows, ordered_map
 from sampler_cli.stream.seeds import Key, generator, subkey
 from sampler_cli.stream.uniforms import Uniforms
-from sampler_cli.words import number_text, shortened
+from sampler_cli.words import names_text, number_text, shortened
 
 if TYPE_CHECKING:
     from sampler_cli.methods.each.sampler import EachRow
@@ -203,6 +203,8 @@ class EachRun(Run):
         text = f"{self.settings.n:,} for each of {self._rows:,} rows".replace("each of 1 rows", "one row")
         if not self._is_transform:
             text += f" (envelopes: {self._envelopes:,}; rows set up alone: {self._alone:,})"
+        else:
+            lines.append(("uniforms", names_text(self.sampler.drawn)))
         lines.append(("draws", text))
         if self._estimated >= 1e-12:
             lines.append(("bounds", f"proven but for at most {number_text(self._estimated, 1)} of a row's mass"))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,6 +28,10 @@ class Rows(Protocol):
 
 
 class Arrays(MappedColumns):
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self._columns = deepcopy(self._columns)  # the caller may fill its arrays anew
+
     def values(self, index: int) -> Array:
         return self.column(index, allow_infinite=True)
 
@@ -40,6 +45,7 @@ class RowSource:
     def __init__(self, given: Any, hints: Hints) -> None:
         self._given, self._hints = given, hints
         self.is_file = isinstance(given, str | os.PathLike)
+        self._arrays = None if self.is_file else Arrays(given)
         rest = self._parts()
         first = next(rest)
         self.names, self.headers = first.names, getattr(first, "headers", first.names)  # the second as typed
@@ -49,7 +55,7 @@ class RowSource:
         return self.__dict__ | {"_begun": []}  # an open file cannot be pickled
 
     def _parts(self) -> Iterator[Rows]:
-        return read_parts(self._given, self._hints) if self.is_file else iter([Arrays(self._given)])
+        return iter([self._arrays]) if self._arrays else read_parts(self._given, self._hints)
 
     def __iter__(self) -> Iterator[Rows]:
         if self._begun:
