@@ -14,14 +14,17 @@ import numpy as np
 from sampler_cli.arrays import EPS, LARGEST, SMALLEST, Array
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.joint.groups import groups_of
+from sampler_cli.laws.hazard import GUESSED
 from sampler_cli.laws.jumps import Reader
 from sampler_cli.model import Density, Flag
 from sampler_cli.model.expression import Expression, call, make, number, product, rewrite
 from sampler_cli.model.lower import Lowering
 from sampler_cli.model.model import Model
 from sampler_cli.program import tree
+from sampler_cli.program.order import in_order
 from sampler_cli.survey.distribution import Distribution
 from sampler_cli.survey.survey import Survey
+from sampler_cli.survey.tails import is_negligible
 
 if TYPE_CHECKING:
     from sampler_cli.joint.groups import Shape
@@ -95,10 +98,17 @@ def _of_density(model: Model, formula: str, g: Expression) -> list[_Share]:
     log_whole, whole_error = _log_integral(model)
 
     def mean_of(*factors: Expression) -> _Share:
+        weighted = replace(model, expression=product([*factors, model.expression]))
         try:
-            log, error = _log_integral(replace(model, expression=product([*factors, model.expression])))
+            log, error = _log_integral(weighted)
+        except Declined:
+            if len(model.names) > 1 or not is_negligible(Density(weighted), log_whole):
+                raise
+            return _Share(0.0, SMALLEST)
         except BadInput as refusal:
             if re.match(r"the (sum|integral) is infinite", str(refusal)):
+                if any(part.kind == "integral" and part.text == GUESSED for part in in_order([model.expression])):
+                    raise Declined("it seems infinite, but floats cannot follow the hazard that far.") from None
                 return _Share(math.inf)
             if re.match(r"the density is zero|the formula has no real value", str(refusal)):
                 return _Share(0.0)

@@ -176,9 +176,15 @@ def substituted(expression: Expression, value: Expression, in_steps: Expression 
 
 
 def difference(
-    expression: Expression, left: Callable[[Expression], Expression], right: Callable[[Expression], Expression]
+    expression: Expression,
+    left: Callable[[Expression], Expression],
+    right: Callable[[Expression], Expression],
+    is_near: bool = False,
 ) -> Expression:
-    """right(expression) - left(expression), where each of the two gives the variable a value."""
+    """right(expression) - left(expression), where each of the two gives the variable a value.
+
+    If those are `is_near` each other, as k - 1 and k are, exponentials are subtracted by expm1.
+    """
 
     def rise(part: Expression) -> Expression:
         return _sum(right(part), negative(left(part)))
@@ -193,6 +199,10 @@ def difference(
             return part.with_args(found[arg] for arg in part.args)
         if _key(part) == "where":
             return choice(part, part.args[0], found[part.args[1]], found[part.args[2]])
+        if _key(part) == "exp" and is_near:
+            change = found[part.args[0]]
+            highest = call("exp", call("max", left(part.args[0]), right(part.args[0])))
+            return _times(call("sign", change), highest, negative(call("expm1", negative(call("abs", change)))))
         if _is_cdf(part):
             return _where(make("<", right(part), number(0.5)), rise(part), negative(rise(_other_tail(part))))
         varying = [arg for arg in part.args if arg.variables and not arg.is_test] if part.kind == "*" else []

@@ -70,7 +70,10 @@ class Cumulative:
         if self._lo == 0 and bottom > ROUNDING and not self._variable.discrete:
             self._reject_two_readings(bottom)
         found = rest + math.fsum(p)
-        if abs(top - bottom - found) <= MARGIN * (error + ROUNDING):
+        # A rough integral must not hide that F stops short of 0 or 1.
+        short = least * math.isinf(self._lo) + (1 - most) * math.isinf(self._hi)
+        missing, doubt = top - bottom - found, MARGIN * (error + ROUNDING)
+        if abs(missing) <= doubt and not (short > SETTLED and abs(missing - short) <= doubt):
             return Parts(model, rest, x, p)
         if math.isinf(self._lo) and least > SETTLED:
             raise BadInput(
@@ -132,7 +135,9 @@ class Cumulative:
     def _masses(self, bottom: float) -> tuple[Expression, float]:
         """F(k) - F(k - 1), and F just below the domain. There the formula is believed only if it could be a CDF."""
         k = self._variable.expression
-        masses = difference(self._cdf, lambda part: substituted(part, total([k, number(-1)])), lambda part: part)
+        masses = difference(
+            self._cdf, lambda part: substituted(part, total([k, number(-1)])), lambda part: part, is_near=True
+        )
         if math.isinf(self._lo):
             return masses, 0.0
         first = float(Reader(masses, self._typed.names, discrete=True).at(np.array([self._lo]))[0])

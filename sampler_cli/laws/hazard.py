@@ -35,6 +35,8 @@ UNRESOLVED = 1e-3
 LOST = 1e-6
 # However rough the panels, the density's integral must be right within this.
 MOST_DOUBT = 1e-6
+# The text of an integral whose far end is a guess.
+GUESSED = "guessed"
 PIECES, MOST_ROUNDS, MOST_PANELS, MOST_PASSES = 4, 128, 60_000, 3
 # The first panels are octaves of the distance from each end and from zero. This one has floats enough to be measured.
 _OCTAVES, MEASURABLE = 2.0 ** np.arange(-1000, 1024), 12
@@ -68,10 +70,10 @@ def hazard_parts(typed: Model, has_domain: bool) -> Parts:
     edges = np.clip(edges, max(lo, -LARGEST), min(hi, LARGEST))
     for _ in range(MOST_PASSES):
         with negative_means("the hazard is negative"):
-            hazard, panels = _integrated(hazard, np.unique(edges))
-            before, rate = np.r_[0.0, np.cumsum(panels.mass)], hazard.model.expression
+            known, panels, is_guessed = _integrated(hazard, np.unique(edges))
+            before, rate = np.r_[0.0, np.cumsum(panels.mass)], known.model.expression
             table = np.vstack([panels.a, panels.b, before[:-1], np.cumsum(panels.error), panels.series.T])
-            cumulative = make("integral", variable.expression, rate, values=table)
+            cumulative = make("integral", variable.expression, rate, text=GUESSED if is_guessed else "", values=table)
             density = product([rate, call("exp", negative(cumulative))])
             model = replace(typed, expression=density, text=f"h*exp(-H) for the hazard h = {typed.text}")
             rest, rest_error, finer = integral_of(model)
@@ -91,23 +93,30 @@ def hazard_parts(typed: Model, has_domain: bool) -> Parts:
     raise unaccounted(rest, -math.expm1(-before[-1]), "hazard")
 
 
-def _integrated(hazard: Density, edges: Array) -> tuple[Density, _Panels]:
-    """Where nothing survives, a quotient such as dnorm/(1 - pnorm) loses its digits. It goes on as a power law."""
+def _integrated(hazard: Density, edges: Array) -> tuple[Density, _Panels, bool]:
+    """Far out, where nothing survives, dnorm/(1 - pnorm) or sin(t) loses its digits.
+
+    H then goes on as a power of t, with a wide error. The last result says whether it does.
+    """
     try:
         panels = _refined(hazard, edges)
     except BadInput as error:
         if "negative" in str(error):
             Survey(hazard)  # which says where
         raise
-    is_lost = (np.cumsum(panels.mass) > DEEPEST) & (panels.noise > LOST) & (panels.mass < np.inf)
-    i = first_true(is_lost)
-    if not i or panels.a[i - 1] <= 0 or panels.mass[: i - 1].sum() < DEEPEST:
-        return hazard, panels
-    last, t = float(panels.a[i - 1]), hazard.variable.expression
-    beyond = product([number(last * math.exp(hazard.log_at(np.array([last]))[0]))], [t])
+    before = np.r_[0.0, np.cumsum(panels.mass)]
+    i = (first_true((before[1:] > DEEPEST) & (panels.noise > LOST) & (panels.mass < np.inf)) or 1) - 1
+    last, t = float(panels.a[i]), hazard.variable.expression
+    if last <= 0 or before[i] < DEEPEST:
+        return hazard, panels, False
+    power = math.log(before[i] / np.interp(last / 2, panels.a, before[:-1]), 2)
+    power = round(power) or power  # an oscillation blurs it
+    growth = make("**", product([t], [number(last)]), number(float(power - 1)))
+    beyond = product([number(float(power * before[i] / last)), growth])
     rate = call("where", make("<", t, number(last)), hazard.model.expression, beyond)
     hazard = Density(replace(hazard.model, expression=rate))
-    return hazard, _refined(hazard, np.union1d(edges, panels.a[:i]))
+    panels = _refined(hazard, np.union1d(edges, panels.a[: i + 1]))
+    return hazard, panels._replace(error=np.where(panels.a < last, panels.error, panels.mass / 2)), True
 
 
 def _refined(hazard: Density, edges: Array) -> _Panels:

@@ -29,6 +29,7 @@ COUPLED = {"density": "exp(-x^2/2-y^2/2+x*y/2-z)", "vars": "x,y,z", "domain": "z
         ({"table": ([0.5, 4], [1, 3]), "discrete": True}, "1/x", 0.6875, 13),
         ({"hazard": "2*t", "domain": "0:"}, "t>20", math.exp(-400), 10),
         ({"density": "dexp(t)", "atom": {"inf": 0.5}}, "min(t,1)", 1 - 0.5 / math.e, 12),
+        ({"hazard": "dnorm(t)/(1-pnorm(t))", "domain": "-inf:"}, "exp(t)", math.exp(0.5), 11),
         (COUPLED, "z^2", 2, 12),
         (COUPLED, "x>6", stats.norm.sf(6 * 0.75**0.5), 3),
     ],
@@ -45,6 +46,12 @@ def test_what_is_no_number_is_said():
     notes = [each["note"].partition(",")[0] for each in found.expectations]
     assert notes == ["infinite", "minus infinity", "does not exist", "undecided"]
     assert found.undecided == ["E[abs(x)^0.99]"]
+
+
+def test_a_tail_below_all_floats_is_zero():
+    found = describe(expect="x>1e200", **NORMAL)
+    assert found.expectations[0]["value"] == 0
+    assert found.distribution.sf([1e5, 1e300]).tolist() == [0, 0]
 
 
 def test_a_formula_without_a_value_is_refused():

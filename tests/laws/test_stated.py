@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.integrate import quad
 
 from sampler_cli import BadInput, Declined, Inversion, RatioOfUniforms, check, describe
 from sampler_cli.laws import make_law
@@ -70,6 +71,8 @@ def test_each_derivative_agrees_with_differences(name):
         ({"hazard": "1/(1-t)", "domain": "0:1"}, {}, 0.5),
         ({"hazard": "where(t<1.1, 1, 2)", "domain": "0:"}, {}, 1 - math.exp(-1.1) / 2),
         ({"hazard": "mod(t,24)<8", "domain": "0:"}, {}, 1 + 16 / math.expm1(8)),
+        ({"hazard": "1+cos(t)", "domain": "0:"}, {}, quad(lambda t: math.exp(-t - math.sin(t)), 0, 40)[0]),
+        ({"cdf": "1-exp(-1e-7*k)", "domain": "1:", "discrete": True}, {}, 1e7 + 0.5),
         ({"hazard": "1", "domain": "0:2"}, {}, 1 - 2 / math.expm1(2)),
         ({"hazard": "1+0.5*dnorm(t,1.3,1e-6)", "domain": "0:"}, {}, 1 - math.exp(-1.3) + math.exp(-1.8)),
     ],
@@ -123,6 +126,8 @@ def test_mass_that_never_arrives_must_be_stated_to_its_typed_digits(law):
         ({"hazard": "1-t", "domain": "0:"}, "the hazard is negative for t > 1"),
         ({"hazard": "where(t<100, 0.01, inf)", "domain": "0:"}, "sudden loss"),
         ({"cdf": "pnorm(1/x)", "domain": "0:"}, "the CDF falls"),
+        ({"cdf": "0.8*pexp(k, 1e-5)", "discrete": True}, "--atom inf=0.2"),
+        ({"hazard": "t<3", "domain": "0:"}, "try --domain 0:3"),
         ({"hazard": "0", "domain": "0:"}, "no probability"),
         ({"hazard": "0.1", "domain": "0:", "discrete": True}, "continuous time"),
     ],
