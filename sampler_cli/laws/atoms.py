@@ -83,7 +83,8 @@ def read(
 
 def added(model: Model, atoms: Sequence[Atom]) -> Model:
     rest = math.fsum([1.0, *(-atom.p for atom in atoms)])
-    if rest < LEAST_REST:
+    is_sure = not rest and any(atom.p == 1 and atom.x < math.inf for atom in atoms)  # as a parameter may make it
+    if rest < LEAST_REST and not is_sure:
         raise BadInput(
             f"the probabilities of --atom add up to {number_text(1 - rest)}, which leaves nothing for the density.\n"
             "They must add up to less than 1. For points alone, try --table with --discrete."

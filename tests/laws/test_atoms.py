@@ -109,6 +109,10 @@ def test_bad_atoms_are_refused(options, says):
         describe("dexp(x)", **options)
 
 
+def test_an_atom_may_be_sure():
+    assert not RatioOfUniforms("dexp(x)", atom={0: 1}).sample(100, seed=1).any()
+
+
 def test_chains_refuse_atoms():
     with pytest.raises(BadInput, match="cannot draw point masses"):
         Metropolis(make_law("dexp(x)", atom={0: 0.5}))
