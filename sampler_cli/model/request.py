@@ -67,7 +67,7 @@ def make_density(density: "str | Density | None" = None, **options: Unpack[Densi
     made = Density(formula_model(source, density is None, options))
     reject_point_masses(made.model)
     if options.get("table"):
-        from sampler_cli.model.tables.request import reject_powers_of_nothing
+        from sampler_cli.model.tables.exponents import reject_powers_of_nothing
 
         reject_powers_of_nothing(made)
     return made

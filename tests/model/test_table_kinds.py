@@ -42,6 +42,7 @@ def saved(tmp_path):
         ("1,0.2 2,0.5 3,0.8", {"table_as": "cdf", "domain": (1, 3)}, 0.6, 2),
         ("0,0 1,0.3 1,0.6 2,1", {"table_as": "cdf"}, 0.7, 1.05),
         ("0,0 1,0.3 1,0.6 2,1", {"table_as": "cdf", "domain": (0.5, 1.5)}, 0.35, 0.6625 / 0.65),
+        ("t,survival 0,1 1,0.4 2,0.1 3,0", {"table_as": "cdf"}, 1, 1),
         ("k,cdf 1,0.2 2,0.7 3,1", {"table_as": "cdf", "discrete": True}, 1, 2.1),
         ("100,1e-4 10,0.01 1,1", {"table_as": "loglog"}, 0.99, math.log(100) / 0.99),
         ("1,1 10,0.01 10,1 100,0.01", {"table_as": "loglog"}, 9.9, 101 * math.log(10) / 9.9),
@@ -71,10 +72,14 @@ def test_each_kind_has_its_distribution(saved, rows, options, total, mean):
         ("0,1,1 1,2,-1", {"table_as": "bins"}, "negative"),
         ("1,0.1 2,1", {"table_as": "cdf"}, "10% of the mass at or below x = 1"),
         ("1,0 2,95", {"table_as": "cdf"}, "of the mass above x = 2"),
-        ("0,1 1,0.5 2,0", {"table_as": "cdf"}, "fall from 1 to 0.5"),
+        ("0,1 1,0.5 2,0", {"table_as": "cdf"}, "from 1 to 0.5"),
         ("p,x 0,1 1,4", {"table_as": "cdf"}, "--columns 2,1"),
         ("flux,energy 9,1 1,10", {"table_as": "loglog"}, "--columns 2,1"),
         ("logE,logN 1,9 2,7", {"table_as": "loglog"}, "values themselves"),
+        ("t,survival 0,1 1,0.4 3,0", {}, "--table-as cdf"),
+        ("t,survival 0,1 1,0.4", {"table_as": "cdf"}, "40% of the mass above t = 1"),
+        ("E,cdf 1,0.1 10,0.5 100,1", {"table_as": "loglog"}, "--table-as cdf"),
+        ("lo,hi,log10(N) 0,1,3 1,2,2", {"table_as": "bins"}, "logarithms"),
         ("1,1 10,0", {"table_as": "loglog"}, "positive numbers"),
         ("1,1 10,1", {"table_as": "histogram"}, "points, loglog"),
         ("1,2 3,4", {"table_as": "grid"}, "--vars x,y --domain"),
@@ -133,6 +138,20 @@ def test_a_grid_is_the_same_with_any_labels(saved, rows):
     assert make_density(table=saved(rows), **PLANE).key == make_density(table=WEIGHTS, **PLANE).key
 
 
+def test_labels_count_in_python_too():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(WEIGHTS[::-1], index=[1.5, 0.5], columns=[0.5, 1.5, 2.5])
+    for table in (frame, (WEIGHTS, np.arange(3.0), np.arange(4.0))):
+        assert make_density(table=table, **PLANE).key == make_density(table=WEIGHTS, **PLANE).key
+    with pytest.raises(BadInput, match="x=0:4"):
+        make_density(table=(WEIGHTS, 2 * np.arange(3.0), np.arange(4.0)), **PLANE)
+
+
+def test_heights_are_not_divided_by_widths_in_a_formula(saved):
+    with pytest.raises(BadInput, match="heights"):
+        make_density("h(t)", table={"h": saved("from,to,hazard 0,5,0.1 5,10,0.2")}, table_as="bins")
+
+
 def test_a_grid_is_drawn_described_and_checked(tmp_path):
     np.save(tmp_path / "grid.npy", np.asfortranarray(WEIGHTS))
     draws = pickle.loads(pickle.dumps(RatioOfUniforms(table=tmp_path / "grid.npy", **PLANE))).sample(20_000, seed=1)
@@ -155,6 +174,7 @@ def test_a_grid_is_drawn_described_and_checked(tmp_path):
         ("f(x)/sqrt(x)", {"table": RAMP}, 2 + 4 * (2**0.5 - 1) - 2 / 3 * (2**1.5 - 1)),
         ("f(x) + 1e-3*dnorm(x, 0.4, 1e-7)", {"table": RAMP}, 1.501),
         ("f(k/10)", {"table": RAMP, "discrete": True}, 15.5),
+        ("10^f(2*m)*(8 < 2*m < 12)", {"table": LOGS}, 0.09999 / math.log(100)),
         ("10^f(m)", {"table": LOGS, "domain": (8, 12)}, 0.09999 / math.log(10)),
         ("(10^f(log10(m)))/m", {"table": LOGS, "domain": (1e8, 1e12)}, 0.09999),
         ("f(x)", {"table": {"f": JAGGED}, "table_as": "bins"}, JAGGED[1].sum()),
@@ -173,6 +193,8 @@ def test_a_table_is_a_function_in_a_formula(formula, options, total):
     ("formula", "table", "cause"),
     [
         ("10^f(m)", LOGS, "--domain m=8:12"),
+        ("10^(-0.4*f(m))", LOGS, "--domain m=8:12"),
+        ("exp(f(2*m)/2 - m^2)", LOGS, "power would be 1"),
         ("f(m)", LOGS, "negative"),
         ("f*x", RAMP, "called with one value"),
         ("exp(-x^2)", RAMP, "not used"),

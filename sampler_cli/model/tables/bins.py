@@ -8,9 +8,9 @@ import numpy as np
 from sampler_cli.arrays import EPS, Array, first_true
 from sampler_cli.errors import BadInput
 from sampler_cli.model.expression import LINES, STEPS
-from sampler_cli.model.tables.kinds import is_cumulative
+from sampler_cli.model.tables import kinds
 from sampler_cli.model.tables.source import Curve, Domain, Source, as_column, reject_negative, variable_name
-from sampler_cli.words import domain_text, number_text, share_text, simplest_between
+from sampler_cli.words import domain_text, label_text, number_text, share_text, simplest_between
 
 # As shares of a bin's width: how far rounding may have moved its centre, and an edge from its neighbour's.
 ROUNDED_CENTRE, ROUNDED_EDGE = 0.05, 1e-6
@@ -21,7 +21,7 @@ LEAST_PERCENTAGE = 90
 
 _EDGE = r"(?i)_?(?<![a-z(\[/])(lo|low|lower|left|min|from|start|hi|high|upper|right|max|to|end|edges?)(?![a-z])"
 _NOT_A_NAME = rf"{_EDGE}|_?(?<![a-z])(bins?|cent(re|er)s?|mid(dle|point)?s?)(?![a-z])"
-_HEIGHT = re.compile(r"(?i)dens|pdf|height|\bd\w+/d\w")
+_HEIGHT = re.compile(r"(?i)dens|pdf|height|hazard|\bd\w+/d\w")
 
 
 def read_bins(source: Source) -> Curve:
@@ -34,11 +34,8 @@ def read_bins(source: Source) -> Curve:
     order = np.argsort(columns[0], kind="stable")
     *places, weights = (column[order] for column in columns)
     reject_negative(name, places[0], weights)
-    if is_cumulative(headers[-1]) and (np.diff(weights) >= 0).all():
-        raise BadInput(
-            f"the table's column '{headers[-1]}' looks cumulative, and a bin's weight is its own total.\n"
-            f"Try --table-as {source.prefix}cdf on the upper edges, below a row for the lowest edge."
-        )
+    kinds.reject_logarithms(headers[-1:], "bins")
+    kinds.reject_cumulative(source, headers[-1], weights, " on the upper edges, below a row for the lowest edge.")
     if len(places) == 1:
         if re.search(_EDGE, headers[0]):
             raise BadInput(
@@ -46,16 +43,22 @@ def read_bins(source: Source) -> Curve:
                 "Give rows of lo,hi,weight."
             )
         edges = even_edges(places[0])
+        _reject_heights(source, headers[-1], np.diff(edges))
         text = f"{_bins(weights)} of width {number_text(edges[1] - edges[0])}, by their centres"
         return steps(name, edges, weights, text)
     lo, hi = places if (places[0] <= places[1]).any() else places[::-1]
     with np.errstate(over="ignore"):
-        if _HEIGHT.search(headers[-1]) and np.ptp(hi - lo) > ROUNDED_CENTRE * np.min(hi - lo) > 0:
-            raise BadInput(
-                f"the table's column '{headers[-1]}' looks like heights, and the bins differ in width.\n"
-                "A weight is a bin's total: multiply each by its width. If they are totals, rename the column."
-            )
+        _reject_heights(source, headers[-1], hi - lo)
         return _between_edges(name, lo, hi, weights)
+
+
+def _reject_heights(source: Source, header: str, widths: Array) -> None:
+    """Over equal widths, heights and totals give one distribution, but not one function."""
+    if _HEIGHT.search(header) and not np.allclose(widths, 1 if source.function else widths[0], ROUNDED_CENTRE / 10, 0):
+        raise BadInput(
+            f"the table's column '{label_text(header)}' looks like heights, and a weight is a bin's total.\n"
+            "Multiply each by its width. If they are totals, rename the column."
+        )
 
 
 def _as_numpy_gives(given: Any) -> tuple[Array, Array] | None:
@@ -124,19 +127,24 @@ def read_cdf(source: Source, domain: Domain, discrete: bool) -> Curve:
             "the table's first column looks like the cumulative values, and its second like the points.\n"
             f"If so, try --columns {source.prefix}2,1; if not, --columns {source.prefix}1,2"
         )
-    name, order = variable_name(headers[0]), np.lexsort((cumulative, x))
-    x, cumulative = x[order], cumulative[order]
-    if len(x) < 2 - discrete or (x[0] == x[-1] and not discrete):
+    if len(x) < 2 - discrete or (np.ptp(x) == 0 and not discrete):
         raise BadInput("a table needs at least two points, each with one value.")
+    kinds.reject_logarithms(headers[1:], "cdf")
+    name, order = variable_name(headers[0]), kinds.order_of(x, cumulative)
+    x, cumulative = x[order], cumulative[order]
     reject_negative(name, x, cumulative)
-    rises = np.diff(cumulative)
+    # On integers, a share above a point may or may not include it.
+    is_above = kinds.is_survival(headers[1]) and not discrete
+    rises = np.diff(-cumulative if is_above else cumulative)
     if (i := first_true(rises < 0)) is not None:
         raise BadInput(
-            f"the cumulative values fall from {number_text(cumulative[i], 15)} to {number_text(cumulative[i + 1], 15)} "
-            f"at {name} = {number_text(x[i + 1])}.\nThey must be the share at or below each point, not that above it."
+            f"the cumulative values go from {number_text(cumulative[i], 15)} to {number_text(cumulative[i + 1], 15)} "
+            f"at {name} = {number_text(x[i + 1])}.\nThey must rise; or, under a header such as survival, fall."
         )
-    _reject_open_ends(name, x, cumulative, headers[1], (np.inf if discrete else domain[0], domain[1]))
-    text = f"{len(x):,} cumulative values"
+    total = _total(float(cumulative.max()), headers[1])
+    shares = 1 - cumulative / total if is_above else cumulative / total
+    _reject_open_ends(name, x, shares, total, (np.inf if discrete else domain[0], domain[1]))
+    text = f"{len(x):,} {'survival' if is_above else 'cumulative'} values"
     if discrete:
         points, inverse = np.unique(x, return_inverse=True)
         return Curve(name, points, np.bincount(inverse, np.append(cumulative[0], rises)), LINES, text)
@@ -146,22 +154,29 @@ def read_cdf(source: Source, domain: Domain, discrete: bool) -> Curve:
 
 
 def _is_probability(header: str) -> bool:
-    return is_cumulative(header) or bool(re.fullmatch(r"(?i)prob(ability)?|percent|pct|%|p", header))
+    return (
+        kinds.is_cumulative(header)
+        or kinds.is_survival(header)
+        or bool(re.fullmatch(r"(?i)prob(ability)?|percent|pct|%|p", header))
+    )
 
 
-def _reject_open_ends(name: str, x: Array, cumulative: Array, header: str, domain: Domain) -> None:
+def _total(most: float, header: str) -> float:
+    """What cumulative values should reach, as shares, percentages or counts."""
+    in_percent = re.search("(?i)%|perc|pct", header) or (most >= LEAST_PERCENTAGE and "count" not in header.lower())
+    return max(most, 100.0 if in_percent and most > 1 + ROUNDED_TOTAL else 1.0)
+
+
+def _reject_open_ends(name: str, x: Array, shares: Array, total: float, domain: Domain) -> None:
     """The table does not say where any mass beyond its ends lies. A domain may leave that out."""
-    last = float(cumulative[-1])
-    in_percent = re.search("(?i)%|perc|pct", header) or (last >= LEAST_PERCENTAGE and "count" not in header.lower())
-    total = max(last, 100.0 if in_percent and last > 1 + ROUNDED_TOTAL else 1.0)
     missing = []
-    if cumulative[0] > 0 and domain[0] < x[0]:
-        missing.append(f"{share_text(cumulative[0] / total)} of the mass at or below {name} = {number_text(x[0])}")
-    if 0 < last < total * (1 - ROUNDED_TOTAL) and domain[1] > x[-1]:
-        missing.append(f"{share_text(1 - last / total)} of the mass above {name} = {number_text(x[-1])}")
+    if shares[0] > 0 and domain[0] < x[0]:
+        missing.append(f"{share_text(shares[0])} of the mass at or below {name} = {number_text(x[0])}")
+    if shares[-1] < 1 - ROUNDED_TOTAL and domain[1] > x[-1]:
+        missing.append(f"{share_text(1 - shares[-1])} of the mass above {name} = {number_text(x[-1])}")
     if missing:
         raise BadInput(
             f"the cumulative values leave {' and '.join(missing)}, and do not say where.\n"
-            f"Add rows so that they run from 0 to {total:g}, where a repeated point is a point mass. "
+            f"Add rows so that they reach both 0 and {total:g}, where a repeated point is a point mass. "
             f"Or leave that out with --domain {domain_text(x[0], x[-1])}"
         )

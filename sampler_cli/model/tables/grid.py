@@ -26,7 +26,7 @@ def grid_model(given: Any, hints: Hints, variables: Sequence[Variable]) -> Model
             f"Try --vars {x},{y} --domain {x}=0:1 --domain {y}=0:1"
         )
     names = [variable.name for variable in variables]
-    matrix = read_matrix(given, hints, names[0]) if isinstance(given, str | os.PathLike) else Matrix(given)
+    matrix = read_matrix(given, hints, names[0]) if isinstance(given, str | os.PathLike) else _from_python(given)
     weights = _checked(matrix.values)
     _reject_long_form(weights, matrix.headers, names)
     _reject_border(weights, variables)
@@ -45,6 +45,23 @@ def grid_model(given: Any, hints: Hints, variables: Sequence[Variable]) -> Model
     shape = f"{rows:,} by {columns:,}"
     text = f"a grid of {shape} cells, with its rows along {variables[0].name}"
     return Model(tuple(variables), make("table", *places, text=shape, values=heights), text)
+
+
+def _from_python(given: Any) -> Matrix:
+    """A matrix; a DataFrame, whose labels count as they do in its CSV; or what numpy.histogram2d returns."""
+    if hasattr(given, "index") and hasattr(given, "columns"):
+        return Matrix(given, (_numbers(given.index), _numbers(given.columns)), tuple(map(str, given.columns)))
+    if isinstance(given, tuple) and [getattr(part, "ndim", 0) for part in given] == [2, 1, 1]:
+        weights, x, y = given
+        return Matrix(weights, (x[:-1] / 2 + x[1:] / 2, y[:-1] / 2 + y[1:] / 2))
+    return Matrix(given)
+
+
+def _numbers(labels: Any) -> Array | None:
+    try:
+        return np.array([getattr(label, "mid", label) for label in labels], np.float64)  # an interval has a middle
+    except (TypeError, ValueError):
+        return None
 
 
 def _checked(values: Any) -> Array:

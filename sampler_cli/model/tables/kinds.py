@@ -18,6 +18,7 @@ _CUMULATIVE = re.compile(
     r"(?i:(?<![a-z])([ec]?cdf|cum(ul[a-zé]*|sum|prob[a-z]*|freq[a-z]*|pct|counts?)?|kumul[a-z]*|acumul[a-z]*|exceedance"
     r"|percentiles?|quantiles?|passing|finer)(?![a-z])|^Pr?\(\w+ ?(<|≤|>|≥))|^[Cc]um[A-Z]"
 )
+_SURVIVAL = re.compile(r"(?i:(?<![a-z])(surviv[a-z]*|exceedance|ccdf|sf)(?![a-z]))|^S\(t\)$|^Pr?\(\w+ ?[>≥]")
 _LOGARITHM = re.compile(
     r"(?i:(log(10|2|e)?|ln|lg)(?![ _-]?(norm|logistic|uniform|gamma))"
     r"([\W_]|$|(phi|flux|pdf|prob[a-z]*|dens[a-z]*|lik[a-z]*|post[a-z]*|rate|counts?|sigma|dn.*|[fplny])(?![a-z]))"
@@ -29,12 +30,33 @@ def is_cumulative(header: str) -> bool:
     return bool(_CUMULATIVE.search(header))
 
 
-def reject_logarithms(headers: list[str]) -> None:
-    """Of a table for --table-as loglog."""
+def is_survival(header: str) -> bool:
+    return bool(_SURVIVAL.search(header))
+
+
+def order_of(x: Array, f: Array) -> Array:
+    """By the points; and at a repeated one, the way that the values go from the first point to the last."""
+    return np.lexsort((f if f[x.argmin()] <= f[x.argmax()] else -f, x))
+
+
+def reject_logarithms(headers: list[str], kind: str) -> None:
+    """Only points may be logarithms, since only they can be raised to a power in a formula."""
     for header in filter(_LOGARITHM.match, headers):
         raise BadInput(
-            f"the column '{label_text(header)}' looks like logarithms, and loglog takes the values themselves.\n"
-            'Try --table f=FILE --density "10^f(log10(x))" with a --domain, or rename the column.'
+            f"the column '{label_text(header)}' looks like logarithms, and --table-as {kind} takes the values "
+            'themselves.\nConvert them, or rename the column. For points, try --table f=FILE --density "10^f(x)"'
+        )
+
+
+def reject_cumulative(source: Source, header: str, values: Array, otherwise: str) -> None:
+    """The values are in the order of their points. A formula may well have a use for a chance of survival."""
+    steps = np.diff(values)
+    is_called_f = bool(re.fullmatch(r"Fn?(\(\w+\))?", header)) and len(values) > 2 and values[-1] == 1
+    rises = (steps >= 0).all() and (is_cumulative(header) or is_called_f)
+    falls = (steps <= 0).all() and (is_cumulative(header) or (is_survival(header) and not source.function))
+    if rises or falls:
+        raise BadInput(
+            f"the table's column '{label_text(header)}' looks cumulative.\nTry --table-as {source.prefix}cdf{otherwise}"
         )
 
 
@@ -61,17 +83,12 @@ def reject_bins(source: Source) -> None:
 
 def reject_other_values(source: Source, headers: list[str], x: Array, f: Array) -> None:
     """Cumulative values and logarithms, by their headers."""
-    steps = np.diff(f[np.lexsort((f, x))])
-    is_rising, prefix = (steps >= 0).all(), source.prefix
+    ordered, prefix = f[order_of(x, f)], source.prefix
     otherwise = f"If it does hold the points of a {'function' if prefix else 'density'}, say --table-as {prefix}points"
-    is_called_f = bool(re.fullmatch(r"Fn?(\(\w+\))?", headers[1])) and len(f) > 2 and f.max() == 1
-    if (is_cumulative(headers[1]) and (is_rising or (steps <= 0).all())) or (is_called_f and is_rising):
-        raise BadInput(
-            f"the table's column '{label_text(headers[1])}' looks cumulative.\nTry --table-as {prefix}cdf. {otherwise}"
-        )
+    reject_cumulative(source, headers[1], ordered, f". {otherwise}")
     if prefix:  # a formula may well use logarithms, or a function of the percentile
         return
-    if is_cumulative(headers[0]) and is_rising:
+    if is_cumulative(headers[0]) and (np.diff(ordered) >= 0).all():
         raise BadInput(
             f"the table's column '{label_text(headers[0])}' looks cumulative.\n"
             f"Try --table-as cdf, with --columns that name it last. {otherwise}"

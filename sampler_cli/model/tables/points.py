@@ -33,7 +33,9 @@ def read_points(source: Source, kind: str | None = None, discrete: bool = False)
         if kind is None:
             kinds.reject_other_values(source, headers, x, f)
         if kind == "loglog":
-            kinds.reject_logarithms(headers)
+            kinds.reject_logarithms(headers, kind)
+            if not source.function:
+                kinds.reject_cumulative(source, headers[1], f[kinds.order_of(x, f)], ", or rename the column.")
         _reject_odd_order(source, headers, x, f, discrete)
     if kind == "loglog" and (i := first_true((x <= 0) | (f <= 0))) is not None:
         raise BadInput(

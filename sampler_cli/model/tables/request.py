@@ -11,9 +11,7 @@ from sampler_cli.files.hints import hints_in
 from sampler_cli.functions import table as builtins
 from sampler_cli.model import declarations
 from sampler_cli.model.atoms import with_atoms
-from sampler_cli.model.density import Density
-from sampler_cli.model.expression import CONSTANTS, Expression, number
-from sampler_cli.model.lower import Lowering
+from sampler_cli.model.expression import CONSTANTS, number
 from sampler_cli.model.model import Model
 from sampler_cli.model.parameters import Parameters, read_name, reject_repeats
 from sampler_cli.model.tables.bins import read_bins, read_cdf
@@ -21,15 +19,10 @@ from sampler_cli.model.tables.grid import grid_model
 from sampler_cli.model.tables.points import read_points
 from sampler_cli.model.tables.source import Curve, Domain, Source
 from sampler_cli.model.variables import Variable
-from sampler_cli.program.bounds import Bounds
-from sampler_cli.program.interval import Interval
-from sampler_cli.program.order import in_order
-from sampler_cli.program.program import Program
 from sampler_cli.words import domain_text
 
 KINDS = ("points", "loglog", "bins", "cdf", "grid")
 EVERYWHERE = (-math.inf, math.inf)
-ROUNDED_END = 1e-12  # of a table's range: so far may rounding take its argument beyond it
 
 
 def table_model(options: Mapping[str, Any], ranges: declarations.Ranges, params: Parameters) -> Model:
@@ -83,36 +76,9 @@ def add_tables(options: Mapping[str, Any], params: Parameters) -> None:
         curve = _curve(Source(table, columns, hints_in(options), name), kind, EVERYWHERE, discrete=False)
         if curve.jumps is not None:
             raise BadInput(f"--table {name}: its cumulative values jump, and a function cannot hold a point mass.")
-        text = f"{curve.text}, zero outside {domain_text(curve.x[0], curve.x[-1])}"
+        how = {"bins": "weight over width in ", "cdf": "the slope of "}.get(kind, "")
+        text = f"{how}{curve.text}, zero outside {domain_text(curve.x[0], curve.x[-1])}"
         params.add_table(name, curve.of(number(0)), text)
-
-
-def reject_powers_of_nothing(density: Density) -> None:
-    """Outside a table of logarithms, 10**f(x) is 1, which is seldom meant and may outweigh all the rest."""
-    variables = {variable.name: variable for variable in density.model.variables if not variable.axis}
-    for power in in_order([density.model.expression]):
-        is_power = (power.kind, power.text) == ("call", "exp") or (power.kind == "**" and power.args[0].is_constant)
-        for table in in_order(power.args[-1:] * is_power, lambda part: part.args if part.kind == "+" else ()):
-            if table.kind == "table" and len(table.variables) == 1 and not table.has_axes:
-                _reject_reach_beyond(density, table, variables[min(table.variables)])
-
-
-def _reject_reach_beyond(density: Density, table: Expression, variable: Variable) -> None:
-    (x, f), is_plain = table.values, table.args[0] is variable.expression
-    program = Program([Lowering([variable])(table.args[0]).value], [variable.node])
-    (reach,) = Bounds(program)(Interval(*np.array(variable.domain)[:, None]))
-    slack = ROUNDED_END * (x[-1] - x[0])
-    for value, lo, hi in ((f[0], reach.lo[0], x[0] - slack), (f[-1], x[-1] + slack, reach.hi[0])):
-        box = np.array(density.domain)
-        if is_plain:  # another factor may be zero there
-            box[density.names.index(variable.name)] = lo, hi
-        if value and lo < hi and density.over_boxes(*box.T[..., None]).high[0] > -np.inf:
-            inside = np.clip(variable.domain, x[0], x[-1])
-            mend = f"--domain {variable.name}={domain_text(*inside)}" if is_plain else "a --domain within the table"
-            raise BadInput(
-                f"a table in an exponent is zero outside {domain_text(x[0], x[-1])}, so there the power would be 1.\n"
-                f"Try {mend}. If 1 is meant, end the table with jumps to 0."
-            )
 
 
 def _own(given: Any, name: str) -> Any:
