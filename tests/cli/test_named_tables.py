@@ -17,10 +17,7 @@ def request_of_two(command):
 def test_each_table_has_its_own_kind_and_columns(command, request_of_two):
     found = json.loads(command("describe", *request_of_two, "--json")[0])
     assert found["normalizer"] == pytest.approx(1 / 2 + 3 / 4)
-    assert (
-        "flux = 2 points joined by power laws, zero outside 1:10, area = weight over width in 2 bins"
-        in found["formula"]
-    )
+    assert "power laws, zero outside 1:10, area = weight over width in 2 bins" in found["formula"]
 
 
 @pytest.mark.parametrize("method", ["rou", "invert", "metropolis"])

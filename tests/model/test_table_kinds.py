@@ -175,6 +175,7 @@ def test_a_grid_is_drawn_described_and_checked(tmp_path):
         ("f(x) + 1e-3*dnorm(x, 0.4, 1e-7)", {"table": RAMP}, 1.501),
         ("f(k/10)", {"table": RAMP, "discrete": True}, 15.5),
         ("10^f(2*m)*(8 < 2*m < 12)", {"table": LOGS}, 0.09999 / math.log(100)),
+        ("dbinom(k-8, 1, 0.5)*10^f(k)", {"table": LOGS, "discrete": True, "domain": (8, 12.5)}, 0.055),
         ("10^f(m)", {"table": LOGS, "domain": (8, 12)}, 0.09999 / math.log(10)),
         ("(10^f(log10(m)))/m", {"table": LOGS, "domain": (1e8, 1e12)}, 0.09999),
         ("f(x)", {"table": {"f": JAGGED}, "table_as": "bins"}, JAGGED[1].sum()),
@@ -212,7 +213,7 @@ def test_slips_with_named_tables(formula, table, cause):
 def test_bounds_hold_a_table_and_its_slope(kind):
     rng = np.random.default_rng(2)
     x, f = JAGGED[0] + 1, JAGGED[1] - 0.5 * (kind == "points")
-    density = make_density("exp(-f(x^2))", table={"f": (x, f)}, table_as=kind)
+    density = make_density("20 + f(x^2)", table={"f": (x, f)}, table_as=kind)
     lo = rng.uniform(0, 4, 5000)
     hi = lo + 10 ** rng.uniform(-6, 0.5, 5000)
     inside = rng.uniform(lo, hi)
@@ -222,7 +223,7 @@ def test_bounds_hold_a_table_and_its_slope(kind):
         "bins": np.r_[0, 30 * f, 0][np.linspace(1 - 1 / 60, 11 + 1 / 60, 302).searchsorted(inside**2)],
     }[kind]
     logs, bounds = density.log_at(inside), density.over_cells(lo, hi, lo / 2 + hi / 2)
-    assert logs == pytest.approx(-truth, abs=1e-11)
+    assert np.exp(logs) - 20 == pytest.approx(truth, abs=1e-10)
     assert ((bounds.low[0] <= logs) & (logs <= bounds.high[0])).all()
     slope, mean_slope = density.slope_over(lo, hi), (density.log_at(hi) - density.log_at(lo)) / (hi - lo)
     assert ((slope.lo - 1e-6 <= mean_slope) & (mean_slope <= slope.hi + 1e-6)).all()

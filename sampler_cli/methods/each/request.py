@@ -157,7 +157,7 @@ class RowRequest:
         if any(table.variables.intersection(self.used) for table in tables):
             return False
         if tables:
-            from sampler_cli.model.tables.request import reject_powers_of_nothing
+            from sampler_cli.model.tables.exponents import reject_powers_of_nothing
 
             ranges = [Variable(name, (columns[name].min(), columns[name].max())) for name in self.used]
             variables = (replace(self.variables[0], domain=family.hull), *ranges)

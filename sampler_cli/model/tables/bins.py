@@ -154,11 +154,8 @@ def read_cdf(source: Source, domain: Domain, discrete: bool) -> Curve:
 
 
 def _is_probability(header: str) -> bool:
-    return (
-        kinds.is_cumulative(header)
-        or kinds.is_survival(header)
-        or bool(re.fullmatch(r"(?i)prob(ability)?|percent|pct|%|p", header))
-    )
+    is_plain = bool(re.fullmatch(r"(?i)prob(ability)?|percent|pct|%|p", header))
+    return is_plain or kinds.is_cumulative(header) or kinds.is_survival(header)
 
 
 def _total(most: float, header: str) -> float:
