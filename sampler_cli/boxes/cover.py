@@ -27,6 +27,8 @@ BUDGETS = {1: (8_000, 4_000), 2: (24_000, 24_000), 3: (100_000, 50_000), 4: (200
 MOST_WORK, FEWEST_BOXES = 6e7, 3_000
 # A thorough attempt may make this many times the boxes that the work allows, to close those near the bulk.
 OVERDRAFT = 12
+# Above this share of accepted draws, further boxes would lose more in the processor's cache than they save in tests.
+AMPLE_ACCEPTANCE = 0.8
 # Below the first share of accepted draws, more is tried; below the second, sampling would slow to a crawl.
 GOOD_ACCEPTANCE, LEAST_ACCEPTANCE = 0.05, 0.005
 
@@ -95,7 +97,9 @@ def _attempt(atlas: Atlas, is_thorough: bool) -> Cover:
     refusals.refuse_nothing(boxes)
 
     leftovers = Leftovers(atlas, boxes.take(boxes.high > -np.inf))
-    boxes = refine.tighten(atlas, leftovers.closed, leftovers.closed.count // 2 + aim)
+    boxes = refine.tighten(atlas, leftovers.closed, leftovers.closed.count // 2 + aim // 2)
+    if _acceptance(boxes) < AMPLE_ACCEPTANCE:
+        boxes = refine.tighten(atlas, boxes, boxes.count + aim // 2)
     if _acceptance(boxes) < GOOD_ACCEPTANCE:
         boxes = refine.tighten(atlas, boxes, min(boxes.count + 2 * aim, 2 * affordable))
     boxes = boxes.take(boxes.high > -np.inf)
