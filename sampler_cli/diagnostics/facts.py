@@ -35,7 +35,8 @@ def density_lines(survey: "Survey") -> list[tuple[str, str]]:
 
 def bounds_line(survey: "Survey") -> tuple[str, str]:
     """What is proven, and what is only estimated."""
-    return "bounds", f"proven, but {estimates_text(survey.estimates)}" if survey.estimates else "proven"
+    text = f"proven given {assumed}" if (assumed := survey.density.model.assumed) else "proven"
+    return "bounds", f"{text}, but {estimates_text(survey.estimates)}" if survey.estimates else text
 
 
 def estimates_text(estimates: "list[Estimate]") -> str:

@@ -75,7 +75,8 @@ def hazard_parts(typed: Model, has_domain: bool) -> Parts:
             table = np.vstack([panels.a, panels.b, before[:-1], np.cumsum(panels.error), panels.series.T])
             cumulative = make("integral", variable.expression, rate, text=GUESSED if is_guessed else "", values=table)
             density = product([rate, call("exp", negative(cumulative))])
-            model = replace(typed, expression=density, text=f"h*exp(-H) for the hazard h = {typed.text}")
+            text = f"h*exp(-H) for the hazard h = {typed.text}"
+            model = replace(typed, expression=density, text=text, assumed="H, whose error is estimated")
             rest, rest_error, finer = integral_of(model)
         sudden = first_true((panels.mass == np.inf) & (before[:-1] < -math.log(ROUNDING)))
         if sudden is not None:

@@ -43,6 +43,7 @@ class Model:
     text: str  # as it was understood
     derived: Mapping[str, Expression] = field(default_factory=dict)  # further columns
     atoms: Atoms = Atoms()  # set by `with_atoms`
+    assumed: str = ""  # what bounds on it take on trust, as a summary says it
 
     @cached_property
     def names(self) -> tuple[str, ...]:

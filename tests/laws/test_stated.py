@@ -141,3 +141,8 @@ def test_refusals_name_the_cause(options, says):
 def test_a_jump_that_is_not_written_as_a_step_is_not_lost():
     with pytest.raises(Declined, match=r"account for 0\.5"):
         describe(cdf="0.5 + atan(x)/(2*pi) + x/sqrt(x^2)/4")
+
+
+def test_the_summary_says_that_a_hazards_integral_is_estimated():
+    assert ("bounds", "proven given H, whose error is estimated") in RatioOfUniforms(hazard="t", domain="0:").summary()
+    assert ("bounds", "proven") in RatioOfUniforms(survival="exp(-t^2/2)", domain="0:").summary()
