@@ -64,7 +64,7 @@ def climb(target: Target, u: Array, held: Array | None = None) -> tuple[Places, 
     """
     size, count = u.shape
     u, log = u.copy(), target.log_at(u)
-    strides, widths = np.ones(count), 1e-3 * np.maximum(np.abs(u), 1e-3)
+    strides, widths = np.ones(count), 1e-3 * np.maximum(np.abs(u), np.where(target.space.plain, 1e-3, 1.0)[:, None])
     roots = np.tile(np.eye(size), (count, 1, 1))
     passed, owners = [Places(u.T, roots, log).take(slice(0))], [np.empty(0, int)]
     active, free = np.flatnonzero(log > -np.inf), np.ones(u.shape, dtype=bool) if held is None else ~held

@@ -6,6 +6,7 @@ or the non-centred form, the amplitudes of a wave. Only the others need a search
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,10 @@ PROBES, LINES = 64, 16
 # The rounding in log f at which an expansion is centred again, and that at which it is given up.
 FINE, COARSE = 1e-8, 1e-3
 NEWTON_STEPS, NEWTON_GAIN, NEWTON_PASSES = 30, 1e-3, 3
+# Newton's method takes no further steps at each t if they seldom change the log density by this much.
+MOST_SET_STEPS, GOOD_ENOUGH = 3, 1.5
+# In log f, below the highest summit.
+NEGLIGIBLE = 12.0
 
 _LINE = (-math.inf, math.inf)
 
@@ -47,8 +52,12 @@ def target_for(density: Density, effort: Effort, rng: Generator) -> Target:
     if left and len(density.names) <= MOST_JOINT and _are_normal_apart(density, left):
         return target_for(Density(model.unrolled()), effort, rng)
     target = None
-    if left:
-        target = _nearly_normal(density, forms, effort, rng)
+    if bounded := [each for each in model.variables if each.axis and _may_be_loose(each)]:
+        wide = tuple(replace(each, domain=_LINE) if each in bounded else each for each in model.variables)
+        target = _nearly_normal(density, Density(replace(model, variables=wide)), forms, effort, rng)
+    if not target and left:
+        target = _nearly_normal(density, density, forms, effort, rng)
+    target = target or _loosely_bounded(density, forms, z, effort, rng)
     if z and not target:
         target = _normal(density, forms, z, effort, rng)
     if target:
@@ -147,9 +156,35 @@ def _normal(density: Density, forms: list[Form], z: list[Variable], effort: Effo
     return None
 
 
-def _nearly_normal(density: Density, forms: list[Form], effort: Effort, rng: Generator) -> Target | None:
-    """z is the indexed variables, and the coefficients that are added to them."""
-    variables = [variable for variable in density.model.variables if not variable.discrete]
+def _may_be_loose(variable: Variable) -> bool:
+    """Bounds on either side of zero are seldom more than a vague prior."""
+    return variable.domain[0] < 0 < variable.domain[1] and variable.domain != _LINE
+
+
+def _loosely_bounded(
+    density: Density, forms: list[Form], z: list[Variable], effort: Effort, rng: Generator
+) -> Target | None:
+    """More variables may be normal but for bounds that are far from the mass, as those of a vague uniform prior are."""
+    model = density.model
+    wide = [replace(each, domain=_LINE) if _may_be_loose(each) else each for each in model.variables]
+    loose = _normal_variables(wide, forms)
+    if sum(each.node.width for each in loose) <= sum(each.node.width for each in z):
+        return None
+    loose = loose[: len(wide) - 1]
+    variables = tuple(free if free in loose else own for free, own in zip(wide, model.variables, strict=True))
+    with suppress(BadInput):  # the bounds may be what keeps the integral finite
+        if loose and (target := _normal(Density(replace(model, variables=variables)), forms, loose, effort, rng)):
+            summits = climb(target, target.space.probes(rng, LINES))[0]
+            high = summits.centres[summits.log >= summits.log.max() - NEGLIGIBLE].T
+            x, (lo, hi) = target.complete(np.tile(high, PROBES), rng), np.array(density.domain).T[..., None]
+            if ((lo <= x) & (x <= hi)).all() and isinstance(target.view, Marginal):
+                return replace(target, view=Standardised(density, target.view, None))
+    return None
+
+
+def _nearly_normal(density: Density, wide: Density, forms: list[Form], effort: Effort, rng: Generator) -> Target | None:
+    """z is the indexed variables, and the coefficients that are added to them. `wide` may lack their bounds."""
+    variables = [variable for variable in wide.model.variables if not variable.discrete]
     effects = [variable for variable in variables if variable.axis]
     indexed = {variable.name for variable in effects}
     log = _opened(tree.add(*(form.log for form in forms)), effects)
@@ -163,11 +198,13 @@ def _nearly_normal(density: Density, forms: list[Form], effort: Effort, rng: Gen
         )
 
     z = effects + _greedily([each for each in variables if not each.axis and each.domain == _LINE], allowed)
-    if not effects or not allowed(set()) or not (split := _split(density, z, log, tree.ONE)):
+    if len(z) == len(density.model.variables):  # the search and the fit need a variable to work on
+        z = z[:-1]
+    if not effects or len(z) < len(effects) or not allowed(set()) or not (split := _split(wide, z, log, tree.ONE)):
         return None
     view = Marginal(split, np.zeros(len(split.z)))
     target, z_space = Target(view, space_for(density, view.outer), effort), Space.of(split.z)
-    u = np.zeros((target.outer, 1))
+    u = np.full((target.outer, 1), 0.5)  # zero would give differences no scale
 
     def log_at(opened: Array) -> Array:
         z, log_jacobian = z_space.place(opened)
@@ -180,9 +217,15 @@ def _nearly_normal(density: Density, forms: list[Form], effort: Effort, rng: Gen
         if not _is_concave(log_at, view.centre, rng) or not (mode := _at_mode(view, target.place(u)[0], log_at)):
             return None
         view = mode
-        if target.outer:
-            u = climb(replace(target, view=Standardised(view)), u)[0].centres.T
-    return replace(target, view=Standardised(view))
+        summit = climb(replace(target, view=Standardised(density, view, MOST_SET_STEPS)), u)[0]
+        u = summit.centres.T
+    if summit.log[0] == -np.inf:
+        return None
+    points = rng.standard_normal((target.outer + len(view.centre), PROBES))
+    points[: target.outer] = u + summit.roots[0] @ points[: target.outer]
+    *rough, fine = (replace(target, view=Standardised(density, view, steps)) for steps in range(MOST_SET_STEPS + 1))
+    best = fine.log_at(points)
+    return next((each for each in rough if np.mean(np.abs(each.log_at(points) - best) < GOOD_ENOUGH) > 0.85), fine)
 
 
 def _opened(log: Node, effects: list[Variable]) -> Node:
@@ -210,7 +253,7 @@ def _is_concave(log_at: Callable[[Array], Array], centre: Array, rng: Generator)
         rng.permuted(np.arange(len(centre))[:, None] + np.zeros(LINES, int), axis=0) <= np.arange(LINES) ** 2 // LINES
     )
     lines = moved * 10 ** rng.uniform(-0.5, 1.2, LINES)
-    points = centre[:, None, None] + lines[..., None] * np.linspace(-1, 1, LINES)
+    points = centre[:, None, None] + lines[..., None] * np.linspace(-1, 1, LINES + 1)
     log = log_at(points.reshape(len(centre), -1)).reshape(points.shape[1:])
     bends = log[:, 2:] + log[:, :-2] - 2 * log[:, 1:-1]
     return bool(np.isfinite(log).any()) and not (bends > NEWTON_GAIN + FINE * np.abs(log[:, 1:-1])).any()

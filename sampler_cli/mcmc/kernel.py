@@ -4,6 +4,9 @@ f is the target, q the proposal, and the *excess* is log(f/q). A chain refuses a
 above a bar that the proposal sets. So those that refused all are distributed as f where the excess is above the highest
 bar, and any move that keeps that distribution may follow: a form of delayed rejection (Tierney and Mira 1999).
 A slice step (Neal 2003) always moves. So no two rows are equal, at little cost where q fits well.
+
+Those moves change the target's `head`. Any further coordinates are group effects, which take a step of their own first
+and count in q as standard normal.
 """
 
 import math
@@ -20,7 +23,9 @@ from sampler_cli.mcmc.limits import MEANINGLESS
 from sampler_cli.mcmc.mixture import Mixture, defended
 from sampler_cli.mcmc.target import CALL_COST, GRADIENT_COST, Target
 
-INDEPENDENCE, HAMILTONIAN = "independence", "Hamiltonian"
+INDEPENDENCE, HAMILTONIAN, BY_GROUP = "independence", "Hamiltonian", "by group"
+# Of the Student's t from which an effect is proposed: near to the normal, with heavier tails than any concave log f.
+EFFECT_FREEDOM = 4.0
 # A slice step's interval is this many widths of a component, and one in five is up to so many times longer.
 SLICE_WIDTH, LONG_SLICES, LONGEST_SLICE = 5.0, 0.2, 10.0
 # By then an interval has shrunk by a factor of about 1e-20.
@@ -122,14 +127,19 @@ class Kernel:
     def at(self, u: Array) -> Chains:
         return self._with_terms(u)[0]
 
+    def log_proposal(self, u: Array) -> tuple[Array, Array]:
+        """log q, and the log of each fitted component's share."""
+        terms = self.proposal.log_terms(self.proposal.distances(u))
+        log_fit, log_effects = log_sum_exp(terms[:-1]), -(u[self.target.head :] ** 2 + math.log(math.tau)).sum(0) / 2
+        return np.logaddexp(log_fit, terms[-1]) + log_effects, terms[:-1] - log_fit
+
     def _with_terms(self, u: Array) -> tuple[Chains, Array]:
-        """Also the log of each fitted component's share."""
-        target, proposal = self.target, self.proposal
+        """Also those shares."""
+        target = self.target
 
         def evaluate(u: Array) -> Array:
-            log, terms = target.piece_at(u), proposal.log_terms(proposal.distances(u))
-            log_fit = log_sum_exp(terms[:-1])
-            return np.vstack([log, log - np.logaddexp(log_fit, terms[-1]), terms[:-1] - log_fit])
+            log, (log_q, log_shares) = target.piece_at(u), self.log_proposal(u)
+            return np.vstack([log, log - log_q, log_shares])
 
         values = target.effort.spread(evaluate, u, self.cost)
         values[:2, ~(values[1] < np.inf)] = -np.inf
@@ -148,6 +158,8 @@ class Kernel:
 
     def sweep(self, chains: Chains, rng: Generator, tally: Tally) -> Chains:
         self.target.effort.sweeps += 1
+        if self.target.head < self.target.size:
+            chains = self.group_step(chains, rng, tally)
         if self.hamiltonian:
             chains = self.hamiltonian_step(self.hamiltonian, chains, rng, tally)
         chains, left, bars = self.independence_steps(chains, rng, tally)
@@ -162,10 +174,10 @@ class Kernel:
 
     def independence_steps(self, chains: Chains, rng: Generator, tally: Tally) -> tuple[Chains, Array, Array]:
         """The chains afterwards, those that did not move, and their highest bars."""
-        count = len(chains.log)
+        count, effects = len(chains.log), chains.u[self.target.head :]
         if not self.tries:
             return chains, np.arange(count), np.full(count, -np.inf)
-        proposed = self.at(self.proposal.draw(rng, self.tries * count))
+        proposed = self.at(np.vstack([self.proposal.draw(rng, self.tries * count), np.tile(effects, self.tries)]))
         weights = self._weight(proposed).reshape(self.tries, count)
         bars = weights + rng.standard_exponential(weights.shape)
         current, held, accepted = self._weight(chains), np.full(count, -1), np.empty(bars.shape, dtype=bool)
@@ -178,13 +190,13 @@ class Kernel:
 
     def slice_step(self, chains: Chains, bars: Array, rng: Generator) -> Chains:
         """Along a random line in the shape of a component, which is picked by its share and counts as a variable."""
-        size, count = chains.u.shape
+        size, count = self.target.head, len(chains.log)
         components, log_shares = _picked(self._fitted_part.log_shares(chains.u), rng)
         level = self._height(chains, bars) + log_shares - rng.standard_exponential(count)
         directions = rng.standard_normal((size, count))
         lengths = SLICE_WIDTH * LONGEST_SLICE ** np.maximum(1 - rng.random(count) / LONG_SLICES, 0.0)
         directions = self.fit.coloured(components, directions * lengths / np.linalg.norm(directions, axis=0))
-        hi = rng.random(count)
+        directions, hi = self._padded(directions), rng.random(count)
         lo, pending = hi - 1, np.arange(count)
         for _ in range(MOST_SHRINKS):
             # The points to try after a failure are known beforehand, so cheap ones are evaluated several at a time.
@@ -203,19 +215,43 @@ class Kernel:
                 break
         return chains
 
+    def _padded(self, shifts: Array) -> Array:
+        return np.vstack([shifts, np.zeros((self.target.size - len(shifts), shifts.shape[1]))])
+
+    def group_step(self, chains: Chains, rng: Generator, tally: Tally) -> Chains:
+        """An independence step for each group, by its own terms. The whole then faces whatever those leave out, such
+        as a constraint (Christen and Fox 2005).
+        """
+        target, count = self.target, len(chains.log)
+        old = chains.u[target.head :].reshape(*target.view.effects, count)
+        new = rng.standard_t(EFFECT_FREEDOM, old.shape)
+        points = np.vstack([target.place(chains.u)[0], new.reshape(-1, count)])
+        logs = target.effort.spread(
+            lambda piece: target.view.log_by_group(*np.split(piece, [target.size])), points, 2 * target.cost
+        )
+        gains = logs[1] - logs[0]
+        hastings = (EFFECT_FREEDOM + 1) / 2 * np.log((EFFECT_FREEDOM + new**2) / (EFFECT_FREEDOM + old**2)).sum(0)
+        taken = gains + hastings > -rng.standard_exponential(gains.shape)
+        proposed = self.at(np.vstack([chains.u[: target.head], np.where(taken, new, old).reshape(-1, count)]))
+        left_out = self._height(proposed) - self._height(chains) - np.where(taken, gains, 0.0).sum(0)
+        accepted = left_out > -rng.standard_exponential(count)
+        tally.note(BY_GROUP, taken & accepted)
+        return chains.updated(accepted, proposed.take(accepted))
+
     def hamiltonian_step(self, move: Hamiltonian, chains: Chains, rng: Generator, tally: Tally) -> Chains:
         """By the leapfrog rule, which is reversible and keeps volume (Neal 2011)."""
         u, metric, last = chains.u, move.metric, move.leapfrog_steps
         components, log_shares = _picked(metric.log_shares(u), rng)
         # Varied steps break up periodic orbits, and the short ones get through stiff places.
         steps = move.step * rng.uniform(0.2, 1.8, u.shape[1])
-        first: Array = rng.standard_normal((len(u), len(steps)))
+        first: Array = rng.standard_normal((metric.size, len(steps)))
         momentum = first
         for k in range(last + 1):
-            force = metric.coloured(components, self.target.gradient_at(u, metric.widths.T[:, components]), True)
+            gradient = self.target.gradient_at(u, metric.widths.T[:, components])
+            force = metric.coloured(components, gradient[: metric.size], True)
             momentum = momentum + steps * (force if 0 < k < last else force / 2)
             if k < last:
-                u = u + steps * metric.coloured(components, momentum)
+                u = u + self._padded(steps * metric.coloured(components, momentum))
         proposed = self.at(u)
         gain = self._height(proposed) + metric.log_shares(u)[components, np.arange(len(steps))]
         gain += ((first**2).sum(0) - (momentum**2).sum(0)) / 2 - self._height(chains) - log_shares

@@ -86,6 +86,7 @@ def reject_infinite_poles(target: Target, summits: Places) -> None:
     highest = np.argsort(-summits.log, kind="stable")[: min(2 * LISTED, np.isfinite(summits.log).sum())]
     x = target.place(summits.centres.T[:, highest])[0]
     inwards = np.where(x - target.space.lo < target.space.hi - x, 1.0, -1.0) * ~target.space.integers[:, None]
+    rows = np.arange(len(x))
     for top, signs in zip(x.T, inwards.T, strict=True):
         nudges = signs * POLE_FLOATS * np.spacing(np.maximum(np.abs(top), 1e-3))
         log = target.view.log_at(np.column_stack([top, top[:, None] + np.diag(nudges)]))
@@ -98,6 +99,8 @@ def reject_infinite_poles(target: Target, summits: Places) -> None:
                 map(simplest_between, (top - 2 * np.abs(nudges)).tolist(), (top + 2 * np.abs(nudges)).tolist())
             )
             starts = np.repeat(top[:, None], 2, axis=1)
+            # The others must not stand just where the pole is, which would be a place of no measure.
+            starts += (signs * np.maximum(np.abs(top), 1e-3))[:, None] * [1e-3, 2e-3] * ~np.isin(rows, sharp)[:, None]
             starts[sharp] += signs[sharp, None] * np.sqrt(1 + sharp[:, None] + [1, 2]) / 10
             _reject_steady(
                 target, [Ray({int(i): goals[i] for i in sharp})], np.clip(starts, target.space.lo, target.space.hi)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput
-from sampler_cli.mcmc.normal import Assembly, Conditional, Layout
+from sampler_cli.mcmc.normal import Assembly, Conditional, Layout, Scatter
 from sampler_cli.mcmc.space import Space
 from sampler_cli.mcmc.target import BOUNDS_COST, Joint, View, cost_of, neighbours, place_text
 from sampler_cli.model import Density
@@ -21,6 +21,11 @@ from sampler_cli.program.tree import Node
 
 # A value that rounding leaves uncertain by over 1 is still of use if this share of its size covers that.
 RELATIVE_ROUNDING = 1e-6
+# Beyond so many groups their small departures from the normal add up, and no proposal fits them all at once.
+FEW_GROUPS = 24
+# Newton's method takes a set number of steps, which keeps the density smooth. Far out it takes up to so many, for as
+# long as the next would move a variable by this many widths.
+MOST_STEPS, NEAR_MODE = 8, 6.0
 
 
 class Split:
@@ -30,7 +35,9 @@ class Split:
         self.density, self.terms, self.rest, self.support = density, terms, rest, support
         self.t = [variable for variable in density.model.variables if variable not in z]
         effects = _group_effects(z, terms)
+        self.groups = {variable.name: np.arange(variable.node.width) for variable in effects}
         z = [*effects, *(variable for variable in z if variable not in effects)]
+        self.z_variables = z
         self.z = [scalar for variable in z for scalar in variable.scalars()]
         sizes = [variable.node.width for variable in z]
         self.layout = Layout(len(effects), sizes[0] if effects else 1, sum(sizes[len(effects) :]))
@@ -81,6 +88,32 @@ class Marginal(View):
         """The part of log f that has no z in it, and the distribution of z."""
         return self._factored(self._points(*by_variable(self.split.t, t)), t) if len(t) else self._fixed
 
+    @cached_property
+    def _about_any_centre(self) -> tuple[Assembly, Points]:
+        split = self.split
+        assembly = Assembly(split.layout, (e for term in split.terms for e in term.expansion(None, split.positions)))
+        return assembly, Points(Program(assembly.nodes, [each.node for each in (*split.t, *split.z_variables)]))
+
+    def at_mode(self, t: Array, fewest_steps: int) -> tuple[Array, Conditional]:
+        """For each t, a centre near the mode of z, and the normal that fits there."""
+        layout, centres = self.split.layout, np.tile(self.centre, (t.shape[1], 1))
+        matrix = self._assembly(self._points(*by_variable(self.split.t, t))[2:], len(centres))
+        latest = first = Conditional(layout, matrix.copy())
+        moving = np.arange(len(centres))
+        for step in range(MOST_STEPS):
+            widths = np.abs(latest.offsets).max(1)
+            if not (far := (widths > NEAR_MODE * (step >= fewest_steps)) & (widths < np.inf)).any():
+                break
+            steps, moving = latest.solve(np.zeros((1, 1)))[far], moving[far]
+            # A long step overshoots on an exponential.
+            lengths = np.abs(steps[:, : layout.local]).max(1, keepdims=True, initial=1.0)
+            centres[moving] += steps * (1 + np.log(lengths)) / lengths
+            assembly, points = self._about_any_centre
+            z = by_variable(self.split.z_variables, centres[moving].T)
+            matrix[moving] = assembly(points(*by_variable(self.split.t, t[:, moving]), *z), len(moving))
+            latest = Conditional(layout, matrix[moving])
+        return centres, first if latest is first else Conditional(layout, matrix)
+
     def _factored(self, values: list[Array], t: Array) -> tuple[Array, Conditional]:
         rest, support, *coefficients = values
         if (suspect := (support < 0) | (support % 1 > 0)).any():  # the density knows what is wrong there, if anything
@@ -128,27 +161,65 @@ class Marginal(View):
 class Standardised(View):
     """t, and the e from which z follows as if it were normal. With the Jacobian that is exact, and it has no funnel.
 
-    A bounded z is expanded in the coordinates of `space`.
+    A bounded z is expanded in the coordinates of `space`, or as if it had none of the bounds that only `density` has.
     """
 
-    def __init__(self, approximation: Marginal) -> None:
+    def __init__(self, density: Density, approximation: Marginal, steps: int | None) -> None:
+        """`steps` are those of Newton's method at each t, or None if log f is quadratic in z."""
+        self.density, self._steps = density, steps
+        self._ends = np.array(self.density.domain).T[..., None]
         self._normal, self._split = approximation, approximation.split
         self._joint, self.space = Joint(approximation.density), Space.of(approximation.split.z)
-        self.density, self.outer, self.inner = approximation.density, approximation.outer, len(approximation.centre)
-        self.cost = approximation.cost + self._joint.cost
+        self.outer, self.inner = approximation.outer, len(approximation.centre)
+        self.cost = (approximation.cost + self._joint.cost) * (1 + 2 * (steps or 0))
         self.bounds_cost = approximation.cost + self._joint.bounds_cost
+        self._local = self._split.layout.local  # they are first in z, and last in e
+        if self.outer and self._split.layout.groups > FEW_GROUPS:
+            self.effects = self._split.layout[:2]
+
+    @cached_property
+    def _group_terms(self) -> tuple[Points, list[Scatter]]:
+        split, bodies, scatters = self._split, [], []
+        for term in split.terms:
+            if own := [each for each in term.elements if each.names <= split.groups.keys()]:
+                groups = np.atleast_1d(place_of(own[0], split.groups))
+                bodies.append(term.body)
+                scatters.append(Scatter(np.arange(len(groups)), groups, np.ones(len(groups))))
+        return Points(Program(bodies, self.density.inputs)), scatters
+
+    def log_by_group(self, x: Array, others: Array) -> Array:
+        (points, scatters), t = self._group_terms, x[: len(self.outer)]
+        (centres, normal), logs = self._fitted(t), np.zeros((2, self.effects[1], x.shape[1]))
+        for log, e in zip(logs, (x[len(t) :], np.vstack([x[len(t) : -len(others)], others])), strict=True):
+            variables = by_variable(
+                self.density.model.variables, self._split.joined(t, self._opened(centres, normal, e))
+            )
+            for scatter, values in zip(scatters, points(*variables), strict=True):
+                log[scatter.positions] += scatter(values.reshape(x.shape[1], -1)).T
+        return logs
+
+    def _fitted(self, t: Array) -> tuple[Array, Conditional]:
+        if self._steps is None:
+            return self._normal.centre, self._normal.given(t)[1]
+        return self._normal.at_mode(t, self._steps)
+
+    def _opened(self, centres: Array, normal: Conditional, e: Array) -> Array:
+        return np.asarray(centres + normal.solve(np.roll(e, self._local, axis=0).T)).T
 
     def _placed(self, x: Array) -> tuple[Conditional, Array, Array, Array]:
         """The approximation, z in its coordinates, all the variables, and the log of the Jacobian."""
         t, e = x[: len(self.outer)], x[len(self.outer) :]
-        normal = self._normal.given(t)[1]
-        opened = (self._normal.centre + normal.solve(e.T if len(e) else np.zeros((x.shape[1], 1)))).T
+        centres, normal = self._fitted(t)
+        opened = self._opened(centres, normal, e if len(e) else np.zeros((1, x.shape[1])))
         z, log_jacobian = self.space.place(opened)
-        return normal, opened, self._split.joined(t, z), log_jacobian + normal.log_volume
+        whole = self._split.joined(t, z)
+        log_jacobian[((whole < self._ends[0]) | (whole > self._ends[1])).any(0)] = -np.inf
+        return normal, opened, whole, log_jacobian + normal.log_volume
 
     def log_at(self, x: Array) -> Array:
         normal, _, whole, log_jacobian = self._placed(x)
-        return np.where(normal.rounding < 1, self._joint.log_at(whole) + log_jacobian, np.nan)
+        log = self._joint.log_at(np.clip(whole, *self._ends)) + log_jacobian
+        return np.where(normal.rounding < 1, log, np.nan)
 
     def bounds_at(self, x: Array) -> Array:
         normal, _, whole, log_jacobian = self._placed(x)
@@ -157,11 +228,14 @@ class Standardised(View):
 
     def gradient_at(self, x: Array) -> Array:
         normal, opened, whole, _ = self._placed(x)
-        return normal.pull_back(self.space.pull_back(opened, self._joint.gradient_at(whole)[self._split.z_columns]).T).T
+        slopes = self.space.pull_back(opened, self._joint.gradient_at(whole)[self._split.z_columns])
+        return np.roll(normal.pull_back(slopes.T).T, -self._local, axis=0)
 
     def complete(self, x: Array, normals: Array) -> Array:
         return self._placed(x)[2]
 
     def reduce(self, x: Array) -> Array:
         t, opened = x[self._split.t_columns], self.space.back(x[self._split.z_columns])
-        return np.vstack([t, self._normal.given(t)[1].standardise(opened.T - self._normal.centre).T])
+        centres, normal = self._fitted(t)
+        e = normal.standardise(opened.T - centres).T
+        return np.vstack([t, np.roll(e, -self._local, axis=0)])

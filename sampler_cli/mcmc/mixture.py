@@ -1,7 +1,8 @@
 """A mixture of multivariate Student's t distributions, from which moves are proposed, and fitting it to draws.
 
 Component k is centres[k] plus a linear map of a standard t vector: roots[k] for the outer coordinates, and scales[k]
-for each inner one alone. Points are columns. Sums are taken in whitened coordinates, where even a thin ridge is round.
+for each inner one alone. Points are columns, of which any further rows are ignored. Sums are taken in whitened
+coordinates, where even a thin ridge is round.
 """
 
 import math
@@ -93,7 +94,7 @@ class Mixture:
 
     def whiten(self, u: Array) -> Array:
         """With shape (components, coordinates, points)."""
-        offsets = u - self.centres[..., None]
+        offsets = u[: self.size] - self.centres[..., None]
         white: Array = self.inverse_roots @ offsets[:, : self.outer]
         if self.outer == self.size:
             return white
@@ -189,4 +190,5 @@ def grown(mixture: Mixture, seeds: Array) -> Mixture:
     """With a further component at each of these points, in the shape of the nearest and a little smaller."""
     parents = mixture[mixture.log_shares(seeds).argmax(0)]
     shrunk = parents.roots * 0.5 ** (1 / max(2, mixture.outer))
-    return mixture + replace(Mixture.of(seeds.T, shrunk), scales=parents.scales, weights=parents.weights / 4)
+    added = Mixture.of(seeds[: mixture.size].T, shrunk)
+    return mixture + replace(added, scales=parents.scales, weights=parents.weights / 4)

@@ -78,7 +78,7 @@ class Assembly:
                 summed[node][position] += factor * size * np.mean(left * right)
         self.nodes = [*summed, *by_place]
         self._summed = np.array(list(summed.values())).reshape(len(summed), layout.entries)
-        self._scatters = [_Scatter(*np.hstack(parts)) for parts in by_place.values()]
+        self._scatters = [Scatter(*np.hstack(parts)) for parts in by_place.values()]
         self.cost = self._summed.size // 4 + sum(scatter.cost for scatter in self._scatters)
 
     def __call__(self, values: list[Array], count: int) -> Array:
@@ -89,7 +89,7 @@ class Assembly:
         return matrix
 
 
-class _Scatter:
+class Scatter:
     """Adds up weighted values, from places on an axis to `positions`."""
 
     def __init__(self, places: Array, positions: Array, weights: Array) -> None:

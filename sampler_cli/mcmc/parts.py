@@ -150,8 +150,9 @@ class Chained(Part):
         return modes_of_draws(self._kernel.target, u, rng, single=self._has_one_peak)
 
     def evidence(self, rng: Generator) -> Evidence:
-        kernel = self._kernel
-        proposals = kernel.at(kernel.proposal.draw(rng, kernel.target.affordable(2e7, 512, EVIDENCE_POINTS)))
+        kernel, target = self._kernel, self._kernel.target
+        head = kernel.proposal.draw(rng, target.affordable(2e7, 512, EVIDENCE_POINTS))
+        proposals = kernel.at(np.vstack([head, rng.standard_normal((target.size - target.head, head.shape[1]))]))
         return bridge(self._pilot.trace.excess, proposals.excess)
 
 

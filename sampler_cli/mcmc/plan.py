@@ -72,10 +72,8 @@ def make_plan(
     starts = [None if start is None else start[list(map(density.names.index, each.names))] for each in others]
     parts = [part_for(each, x, effort, rng, n) for each, x in zip(others, starts, strict=True)]
     automatic = Product(density.names, [*ready, *parts])
-    heed(
-        automatic.verdict,
-        "Check that the integral is finite. Try a narrower --domain, or variables that depend less on each other.",
-    )
+    doubt = "" if np.isfinite(density.domain).all() else "Check that the integral is finite. "
+    heed(automatic.verdict, f"{doubt}Try a narrower --domain, or variables that depend less on each other.")
 
     moves: Moves = automatic
     thin, burn_in, target = automatic.thin, choices.burn_in or 0, unbijected(Joint(density), effort)

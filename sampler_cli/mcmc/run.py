@@ -30,7 +30,7 @@ FEWEST_BLOCK_DRAWS = 4
 # Diagnostics are of the rows written, up to this many values in all and for each variable.
 KEPT_VALUES, KEPT_ROWS, FEWEST_KEPT_CHAINS = 2_000_000, 200_000, 4
 # Fewer rows than this measure their effective size too roughly to overrule the pilot.
-FEWEST_CHECKED, ATTEMPTS = 4000, 3
+FEWEST_CHECKED, ATTEMPTS = 2000, 3
 # log C is shown to no more places than this.
 LEAST_ERROR = 1e-6
 # Rows kept from the end of the run, for the plot of the chains.

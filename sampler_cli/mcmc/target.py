@@ -1,5 +1,6 @@
 """What chains sample: a `View` of the density, in the coordinates of a `Space`. Points are columns."""
 
+import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -45,6 +46,7 @@ class View(ABC):
     density: Density
     outer: Sequence[Variable]  # as scalars
     inner = 0
+    effects = (0, 0)  # the last inner values, as (kinds, groups), if each group is independent given the rest
     normals = 0  # variables that are integrated out
     cost: float
     bounds_cost: float
@@ -60,6 +62,10 @@ class View(ABC):
     @abstractmethod
     def gradient_at(self, x: Array) -> Array:
         """By all the rows, or else by the inner ones."""
+
+    def log_by_group(self, x: Array, others: Array) -> Array:
+        """The terms of log f that hold each group's effects: as they are, and with other values in their place."""
+        raise NotImplementedError
 
     @abstractmethod
     def complete(self, x: Array, normals: Array) -> Array:
@@ -150,6 +156,11 @@ class Target:
     @property
     def size(self) -> int:
         return self.outer + self.view.inner
+
+    @property
+    def head(self) -> int:
+        """The coordinates that move together. The others are effects, which move a group at a time."""
+        return self.size - math.prod(self.view.effects)
 
     @property
     def cost(self) -> float:

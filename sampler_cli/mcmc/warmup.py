@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sampler_cli.arrays import Array, log_sum_exp
+from sampler_cli.arrays import Array
 from sampler_cli.mcmc.climb import Places, climb
 from sampler_cli.mcmc.gate import LOG_DENSITY, OUTSKIRTS, Verdict, judge
 from sampler_cli.mcmc.kernel import HAMILTONIAN, INDEPENDENCE, Chains, Hamiltonian, Kernel, Tally, Umbrella
@@ -26,7 +26,7 @@ from sampler_cli.words import share_text
 BUDGET, FEWEST_EVALUATIONS = 2e10, 2e5
 ROUND_DRAWS, PILOT_DRAWS, MOST_ROUNDS = 8, 32, 20
 FEWEST_CHAINS, MOST_CHAINS = 64, 1024
-# Independence proposals in a sweep: under the umbrella or beside a Hamiltonian step, and otherwise.
+# Independence proposals in a sweep: under the umbrella or beside other moves, and otherwise.
 FEW_TRIES, MOST_TRIES = 4, 32
 # The share of the chains that may refuse all those of a sweep.
 UNMOVED = 0.2
@@ -59,9 +59,11 @@ STRANDED = (5e-5, 5e-4)
 RETURN_DRAWS = 24
 # The mass in a neck that may lie deeper than any chain has been.
 NECK_MASS = 3e-4
+# A rise in log f beyond the highest draw that shows a neck, however widely the draws are spread.
+NECK_RISE = 10.0
 NARROW_NECK = Verdict("the density rises into a funnel or a pole that is narrower than the chains can follow")
-# The inner coordinates are much alike, and the gate watches so many.
-WATCHED_INNER = 16
+# The gate watches so many inner coordinates: those that move least.
+WATCHED_INNER = 8
 
 
 class Stage(NamedTuple):
@@ -82,8 +84,8 @@ def warm_up(target: Target, peaks: Places, rng: Generator, rows: int) -> tuple[S
     per_peak = stage.kernel.fit
     anchors = len(per_peak) if len(per_peak) > 1 else 0
     while True:  # each pass spends some of the budget
-        stage = adapted(stage, anchors, rng, limit, rows)
-        if stage.tally.rates[INDEPENDENCE] < GOOD_RATE and target.size > 2:
+        stage = adapted(stage, anchors, rng, limit, rows) if target.head == target.size else fitted(stage, anchors, rng)
+        if stage.tally.rates[INDEPENDENCE] < GOOD_RATE and target.head > 2:
             stage = with_hamiltonian(stage, per_peak, rng)
         pilot, verdict = tested(stage, rng, rows, limit)
         if not verdict.fault or not limit.allows(2 * PILOT_DRAWS * pilot.thin):
@@ -149,16 +151,15 @@ def scattered(target: Target, peaks: Places, rng: Generator, rows: int) -> Stage
 
     There are enough to fit a covariance and to meet the rare places that a long run will; fewer if each point is dear.
     """
-    shapes = Mixture.of(peaks.centres, peaks.roots, target.view.inner)
+    shapes = Mixture.of(peaks.centres, peaks.roots, target.head - target.outer)
     kernel = Kernel(target, shapes[: _most_components(target)], tries=0)
     wanted = int(np.clip(max(128 * target.outer, 16 * len(peaks.log), rows / 100), 256, MOST_CHAINS))
     count = max(target.affordable(4e6, min(wanted, max(FEWEST_CHAINS, 4 * target.outer)), wanted), 2 * len(peaks.log))
     homes = np.arange(count) % len(peaks.log)
-    u, pending = shapes.centres.T[:, homes], np.arange(count)
+    u, pending = np.pad(shapes.centres.T[:, homes], ((0, target.size - target.head), (0, 0))), np.arange(count)
     for scale in 0.7 ** np.arange(30):
-        tried = u[:, pending] + scale * shapes.coloured(
-            homes[pending], rng.standard_normal((target.size, len(pending)))
-        )
+        white = scale * rng.standard_normal((target.size, len(pending)))
+        tried = u[:, pending] + np.vstack([shapes.coloured(homes[pending], white[: target.head]), white[target.head :]])
         sound = target.log_at(tried) > peaks.log[homes[pending]] - target.size - 10  # far below any normal draw
         u[:, pending[sound]], pending = tried[:, sound], pending[~sound]
         if not len(pending):
@@ -225,10 +226,20 @@ def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit, rows: int)
             kernel = replace(
                 kernel, fit=_improved(kernel, anchors, draws, pool if pool.size else draws.u, umbrella, rng)
             )
-            proposal = kernel.proposal
-            umbrella = _umbrella(draws.log - log_sum_exp(proposal.log_terms(proposal.distances(draws.u))), weights)
-        kernel = replace(kernel, umbrella=umbrella, tries=min(FEW_TRIES, _tries(rate, kernel.target.size)))
+            umbrella = _umbrella(draws.log - kernel.log_proposal(draws.u)[0], weights)
+        kernel = replace(kernel, umbrella=umbrella, tries=min(FEW_TRIES, _tries(rate, kernel.target.head)))
     return stage
+
+
+def fitted(stage: Stage, anchors: int, rng: Generator) -> Stage:
+    """Refit q with no umbrella. Where effects move by group, the excess says more about them than about q."""
+    kernel = stage.kernel
+    for added in (0, 2, 0):
+        stage = advanced(stage, kernel, rng, ROUND_DRAWS, math.ceil(stage.thin / 4))
+        reject_beyond_floats(kernel.target, stage.chains.u[:, :FEWEST_CHAINS], most=0.25)
+        fit = grown(kernel.fit, stage.chains.u[:, :added]) if added else kernel.fit
+        kernel = replace(kernel, fit=refitted(fit, stage.trace.pooled().u, anchors), tries=2)
+    return stage._replace(kernel=kernel, chains=kernel.at(stage.chains.u))
 
 
 def _umbrella(excess: Array, weights: Array) -> Umbrella:
@@ -266,7 +277,7 @@ def with_hamiltonian(stage: Stage, per_peak: Mixture, rng: Generator) -> Stage:
     chains = stage.chains.take(np.arange(FEWEST_CHAINS))
     effort, bars = kernel.target.effort, np.full(len(chains.log), -np.inf)
     metric = refitted(per_peak if len(per_peak) <= FEW_PEAKS else per_peak[:1], stage.trace.pooled().u)
-    step = kernel.hamiltonian.step if kernel.hamiltonian else 1 / kernel.target.size**0.25
+    step = kernel.hamiltonian.step if kernel.hamiltonian else 1 / kernel.target.head**0.25
 
     def speed(before: Chains, after: Chains, spent: float) -> float:
         homes, each = metric.log_shares(before.u).argmax(0), np.arange(len(bars))
@@ -288,7 +299,8 @@ def tested(stage: Stage, rng: Generator, rows: int, limit: Limit) -> tuple[Stage
     """Take the umbrella away and put the kernel to the gate, with more work for each row until it passes."""
     kernel = replace(stage.kernel, umbrella=Umbrella(), tries=1)
     rate = advanced(stage, replace(kernel, hamiltonian=None), rng, 4).tally.rates[INDEPENDENCE]
-    tries, thin = min(_tries(rate, kernel.target.size), FEW_TRIES if kernel.hamiltonian else MOST_TRIES), stage.thin
+    by_tries_alone = not kernel.hamiltonian and kernel.target.head == kernel.target.size
+    tries, thin = min(_tries(rate, kernel.target.head), MOST_TRIES if by_tries_alone else FEW_TRIES), stage.thin
     for _ in range(3):
         kernel = replace(kernel, tries=tries)
         affordable = int(BUDGET / PILOTS_IN_BUDGET / (PILOT_DRAWS * thin * kernel.sweep_cost))
@@ -300,7 +312,7 @@ def tested(stage: Stage, rng: Generator, rows: int, limit: Limit) -> tuple[Stage
             pilot = advanced(pilot, kernel, rng, PILOT_DRAWS, thin)
             reject_beyond_floats(kernel.target, pilot.trace.pooled().u)
             verdict = judge(watched(kernel.target, pilot.trace))
-        if verdict.fault and rate > GOOD_RATE and tries < MOST_TRIES // 4 and not kernel.hamiltonian:
+        if verdict.fault and rate > GOOD_RATE and tries < MOST_TRIES // 4 and by_tries_alone:
             tries = math.ceil(tries * verdict.growth)
         else:
             thin = math.ceil(thin * verdict.growth)
@@ -346,7 +358,8 @@ def _follows_any_neck(umbrella_draws: Chains, pilot: Stage, rng: Generator) -> b
     median, high, higher, top = np.quantile(draws.log, [0.5, 0.8, 0.95, 1.0])
     if kernel.target.view.inner or kernel.target.outer < 2:
         return True
-    if climb(kernel.target, draws.u[:, [draws.log.argmax()]])[0].log[0] < top + (top - median) + kernel.target.size / 2:
+    summit = climb(kernel.target, draws.u[:, [draws.log.argmax()]])[0].log[0]
+    if summit < top + min(top - median, NECK_RISE) + kernel.target.size / 2:
         return True
     level = high + (higher - high) * math.log(0.2 / NECK_MASS) / math.log(0.2 / 0.05)
     deep = np.hstack([each.u[:, each.log > level] for each in (draws, umbrella_draws)])
@@ -358,9 +371,10 @@ def _follows_any_neck(umbrella_draws: Chains, pilot: Stage, rng: Generator) -> b
 
 
 def watched(target: Target, trace: Chains) -> dict[str, Array]:
-    x = target.place(trace.pooled().u)[0][: target.outer + WATCHED_INNER].reshape(-1, *trace.log.shape)
-    names = [
-        *(variable.name for variable in target.view.outer),
-        *(f"group effect {i + 1}" for i in range(WATCHED_INNER)),
-    ]
-    return dict(zip(names, x, strict=False)) | {LOG_DENSITY: trace.log}
+    x = target.place(trace.pooled().u)[0].reshape(trace.u.shape)
+    quantities = {variable.name: draws for variable, draws in zip(target.view.outer, x, strict=False)}
+    inner = x[target.outer :]
+    travel = np.diff(inner).var((1, 2)) / inner.var((1, 2))
+    for i in np.argsort(travel, kind="stable")[:WATCHED_INNER]:
+        quantities[f"group effect {i + 1}"] = inner[i]
+    return quantities | {LOG_DENSITY: trace.log}

@@ -49,7 +49,8 @@ def by_variable(variables: Sequence[Variable], columns: Sequence[Array] | Array)
     start = 0
     for variable in variables:
         if variable.axis:
-            arrays.append(np.stack(list(columns[start : start + variable.axis.size]), axis=-1))
+            elements = np.asarray(columns[start : start + variable.axis.size])
+            arrays.append(np.ascontiguousarray(np.moveaxis(elements, 0, -1)))
         else:
             arrays.append(columns[start])
         start += variable.axis.size if variable.axis else 1

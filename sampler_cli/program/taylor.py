@@ -103,10 +103,10 @@ class Term:
             for predictor in linear
         ]
 
-    def expansion(self, centre: Array, positions: Mapping[str, Array]) -> Iterator[Entry]:
-        """About z = centre. `positions` says where in z each variable's elements are."""
+    def expansion(self, centre: Array | None, positions: Mapping[str, Array]) -> Iterator[Entry]:
+        """About z = centre, or else about any z. `positions` says where in z each variable's elements are."""
         index = {element: place_of(element, positions) for element in self.elements}
-        at_centre = {element: tree.constant(centre[i], element.axis) for element, i in index.items()}
+        at_centre = {each: tree.constant(centre[i], each.axis) for each, i in index.items() if centre is not None}
         stand_ins, derivatives = self._derivatives
         values = {new: substituted(old, at_centre.get) for new, old in zip(stand_ins, self.predictors, strict=True)}
         features = [[(index[element], *rest) for element, *rest in each] for each in self._coefficients]
