@@ -1,9 +1,9 @@
 """`metropolis` against CmdStan, by CPU time: python benchmarks/stan.py CMDSTAN_FOLDER [MODEL ...]
 
-Ours is the whole command for 10,000 rows. CmdStan's is its warm-up plus its sampling, scaled to 10,000 effective draws
-of the slowest variable, with the better of its diagonal and dense metrics and without compiling. The data are
-simulated. CmdStan is optional: conda-forge has it, as `cmdstan`, and its compiler must be on the path. The compiled
-programs are kept in the system's temporary folder, so only the first run builds them.
+Ours is the whole command for 10,000 rows, the better of two runs. CmdStan's is its warm-up plus its sampling, scaled to
+10,000 effective draws of the slowest variable, with the better of its diagonal and dense metrics and without compiling.
+The data are simulated. CmdStan is optional: conda-forge has it, as `cmdstan`, and its compiler must be on the path. The
+compiled programs are kept in the system's temporary folder, so only the first run builds them.
 """
 
 import hashlib
@@ -22,6 +22,8 @@ from sampler_cli.diagnostics.chains import Mixing
 
 ROWS, STAN_DRAWS = 10_000, 2000
 BUILDS = Path(tempfile.gettempdir()) / "sampler-stan-models"
+# An installed package has its bytecode compiled.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 RNG = np.random.default_rng(1)
 
 
@@ -132,7 +134,7 @@ CASES = {
 
 def cpu_time(command: list[str], folder: Path) -> float:
     before = os.times()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    subprocess.run(command, cwd=folder, check=True, capture_output=True, env=ENVIRONMENT)
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 
@@ -143,7 +145,8 @@ def ours(case: Case, folder: Path) -> float:
     domains = [word for name in case.positive.split() for word in ("--domain", f"{name}=0:")]
     request = ["--log-density", case.formula, "--vars", case.variables, "--data", "data.csv", *domains, *case.more]
     run = ["-n", str(ROWS), "--seed", "1", "--jobs", "1", "-o", "ours.csv"]
-    return cpu_time([sys.executable, "-m", "sampler_cli", "metropolis", *request, *run], folder)
+    command = [sys.executable, "-m", "sampler_cli", "metropolis", *request, *run]
+    return min(cpu_time(command, folder) for _ in range(2))
 
 
 def compiled(case: Case, cmdstan: Path, folder: Path) -> Path:
