@@ -194,6 +194,8 @@ class Kernel:
         components, log_shares = _picked(self._fitted_part.log_shares(chains.u), rng)
         level = self._height(chains, bars) + log_shares - rng.standard_exponential(count)
         directions = rng.standard_normal((size, count))
+        # Inner coordinates are many and fit well. The step is for the outer ones, in whose tails chains are held up.
+        directions[self.target.outer :] /= max(1, size - self.target.outer)
         lengths = SLICE_WIDTH * LONGEST_SLICE ** np.maximum(1 - rng.random(count) / LONG_SLICES, 0.0)
         directions = self.fit.coloured(components, directions * lengths / np.linalg.norm(directions, axis=0))
         directions, hi = self._padded(directions), rng.random(count)
