@@ -12,9 +12,7 @@ DALITZ := (1/((s-0.6)**2+0.0133)+0.3/((t-0.79)**2+0.002))*(s*t*(3.5-s-t)>0.4)
 .PHONY: all classroom clean
 
 all: classroom out/photons.npy out/dalitz.npy out/spectrum.csv out/regression.csv out/slow.csv out/fast.csv
-all: out/ages.csv
-
-all: out/stars.csv
+all: out/ages.csv out/stars.csv out/measured.csv
 
 classroom: out/normal.csv out/quartic.csv out/fifth-power.csv out/fifth-power-fan.png out/chain.csv
 
@@ -79,6 +77,13 @@ out/stars.csv: | out
 	sampler rou --density "r**2/(1+r**2)**2.5" --domain 0: -n 1e5 $(COMMON) | \
 		sampler rou --each - --density "v**2*(1/sqrt(1+r**2)-v**2/2)**3.5" --domain 0: $(COMMON) | \
 		sampler transform --each - "vz=v*(2*u-1)" $(COMMON) -o $@
+
+# Photons from a tabulated spectrum, weighted by a detector's efficiency, each then blurred by its resolution.
+out/measured.csv: SHELL := bash
+out/measured.csv: .SHELLFLAGS := -o pipefail -c
+out/measured.csv: spectrum.csv | out
+	sampler rou --table flux=$< --density "flux(E)*(1-exp(-E/20))" -n 1e4 $(COMMON) | \
+		sampler rou --each - --density "dnorm(seen, E, 0.1*sqrt(E))" $(COMMON) -o $@
 
 clean:
 	rm -rf out

@@ -19,11 +19,6 @@ FEW_TERMS = 48
 
 _scratch = threading.local()
 
-# Freeing one large block teaches glibc's malloc to keep that much for reuse, which spares scratch arrays their page
-# faults. The block is never touched, so it is free.
-_KEPT_BY_MALLOC = 3 * 2**22
-bytes(_KEPT_BY_MALLOC)
-
 
 def scratch(purpose: str, shape: tuple[int, ...], dtype: type = np.float64) -> Array:
     """Room that this thread is given again when it next asks for the same purpose, which always has one type.

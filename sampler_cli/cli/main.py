@@ -20,6 +20,7 @@ _ONE_THREAD = ("NUMEXPR_MAX_THREADS", "NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS", 
 _MATPLOTLIB_SETTINGS = ("MPLBACKEND", "MATPLOTLIBRC")
 # What a shell reports of a process that SIGPIPE ended.
 _CLOSED_PIPE_STATUS = 141
+_KEPT_BY_MALLOC = 3 * 2**22
 
 
 class _Commands(click.Group):
@@ -61,6 +62,9 @@ def main() -> NoReturn:
         if number and (name == "SIGPIPE" or signal.getsignal(number) != signal.SIG_IGN):
             signal.signal(number, _stop)
     gc.set_threshold(500_000)  # imports make many objects and no garbage
+    # Freeing one large block teaches glibc's malloc to keep that much for reuse, which spares scratch arrays their
+    # page faults. The block is never touched, so it is free.
+    bytes(_KEPT_BY_MALLOC)
     try:
         status = _run()
     except Stopped as stopped:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sampler_cli.errors import BadInput
 from sampler_cli.model.crossings import Columns, Crossings
 from sampler_cli.model.density import Density
 from sampler_cli.model.expression import Expression, call, make, number, rewrite
@@ -36,7 +37,10 @@ def with_spikes(model: Model) -> tuple[Model, list[Expression]]:
 def _stands_out(density: Density, x: float) -> bool:
     lo, hi = density.variable.domain
     sides = [side for side in (x - reach_of(x), x + reach_of(x)) if lo <= side <= hi]
-    at_point, *beside = density.log_at(np.array([x, *sides]))
+    try:
+        at_point, *beside = density.log_at(np.array([x, *sides]))
+    except BadInput:  # it is negative there, which the survey says with better advice
+        return False
     return bool(np.isfinite(at_point) and all(at_point > log + TIGHT for log in beside))
 
 
