@@ -96,9 +96,8 @@ class ByRowSampler(IndependentSampler):
     def __new__(cls, *formulas: Any, **options: Any) -> Any:
         params = options.get("params")
         values = [value for _, value in params.items()] if params is not None and hasattr(params, "items") else []
-        if options.get("each") is None and not any(
-            isinstance(value, list | tuple) or np.ndim(value) for value in values
-        ):
+        has_arrays = any(isinstance(value, list | tuple) or np.ndim(value) for value in values)
+        if options.get("each") is None and not has_arrays:
             return super().__new__(cls)
         from sampler_cli.methods.each.sampler import EachRow
 

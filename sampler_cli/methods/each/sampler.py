@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from sampler_cli.errors import BadInput
 from sampler_cli.files.hints import Hints, hints_in
-from sampler_cli.methods.columns import Columns, picked
+from sampler_cli.methods.columns import Columns, Selection, picked
 from sampler_cli.methods.each.request import RowRequest
 from sampler_cli.methods.each.run import EachRun
 from sampler_cli.methods.each.tables import RowSource, split_arrays
@@ -37,41 +37,58 @@ class EachRow(Sampler[EachRun]):
         arrays, options["params"] = split_arrays(options.get("params"))
         if arrays and "each" in options:
             raise BadInput("the rows come from `each` or from arrays in `params`, not from both.")
-        self.source = RowSource(options.pop("each", arrays), hints_in(options))
-        if not files_in(cast(DensityOptions, options)):
-            options = {key: value for key, value in options.items() if key not in Hints._fields}
-        if options.get("envelope") == "fan":
-            del options["envelope"]
-        select, self.points = options.pop("select", None), options.get("points", "random")
-        self.method, headers = method, self.source.headers
+        self.method = method
+        self.points = options.get("points", "random")
+        self.source = RowSource(options.get("each", arrays), hints_in(options))
         self.inputs = [usable_name(header, i) for i, header in enumerate(self.source.names)]
-        try:
-            self.request = RowRequest(formulas, options, self.inputs)
-        except BadInput as error:
-            listing = f"\nThe columns of --each are: {names_text(self.inputs)}." if "has no value" in str(error) else ""
-            raise BadInput(f"{error}{listing}") from None
-        model, own = self.request.model, self.request.variables
-        self.drawn = [name for variable in own for name in variable.names]
-        advice = (
-            "It must be finite for all uniforms inside (0, 1)." if formulas else "It must be finite for every draw."
-        )
-        self.derived = Derived(model, advice) if model.derived else None
-        new = [] if formulas else [(name, self.request.whole(variable)) for variable in own for name in variable.names]
-        new += zip(self.derived.names, self.derived.whole, strict=True) if self.derived else ()
-        if taken := [name for name, _ in new if name in self.inputs]:
-            raise BadInput(f"--each already has a column '{taken[0]}'.\nGive the new one another name.")
-        # What is written: each is a column of the table, by its number, or a new one, by its name.
-        offered: list[int | str] = [*(range(len(headers)) if beside else ()), *(name for name, _ in new)]
-        if select:
-            spellings = [self.inputs[column] if isinstance(column, int) else column for column in offered]
-            offered = [offered[i] for i in picked(spellings, select)]
-        self.layout = offered
-        names, whole = zip(*new, strict=True)
-        self.columns = Columns(names, whole, select=[name for name in offered if isinstance(name, str)])
+        self.request = _request_for(formulas, options, self.inputs)
+        self.drawn = [name for variable in self.request.variables for name in variable.names]
+
+        model = self.request.model
+        inputs = "all uniforms inside (0, 1)" if formulas else "every draw"
+        self.derived = Derived(model, f"It must be finite for {inputs}.") if model.derived else None
+        new = self._new_columns()
+        self.layout = self._written(list(new), options.get("select"), beside)
+        selected = [name for name in self.layout if isinstance(name, str)]
+        self.columns = Columns(tuple(new), tuple(new.values()), select=selected)
         self.title = f"{model.text}, for each row"
         self._request = request_key("each", method.__name__, self.points, self.request.key)
+
+    def _new_columns(self) -> dict[str, bool]:
+        """Their names, and whether they hold integers. The uniforms of a transform are not among them."""
+        variables = [] if self.request.formulas else self.request.variables
+        new = {name: self.request.whole(variable) for variable in variables for name in variable.names}
+        if self.derived:
+            new.update(zip(self.derived.names, self.derived.whole, strict=True))
+        for name in new:
+            if name in self.inputs:
+                raise BadInput(f"--each already has a column '{name}'.\nGive the new one another name.")
+        return new
+
+    def _written(self, new: list[str], select: Selection, beside: bool) -> list[int | str]:
+        """Each is a column of the table, by its number, or a new one, by its name."""
+        own = range(len(self.source.headers) if beside else 0)
+        offered: list[int | str] = [*own, *new]
+        if not select:
+            return offered
+        return [offered[i] for i in picked([*(self.inputs[i] for i in own), *new], select)]
 
     def _start(self, settings: Settings) -> EachRun:
         if len(settings.rows) != settings.n:
             raise BadInput("--shard does not go with --each.\nSplit the file instead, and run each piece.")
         return EachRun(self, settings)
+
+
+def _request_for(formulas: Sequence[str], options: dict[str, Any], inputs: list[str]) -> RowRequest:
+    """From the keywords that concern one row."""
+    spent = ["each", "select"]
+    if not files_in(cast(DensityOptions, options)):
+        spent += Hints._fields
+    if options.get("envelope") == "fan":
+        spent.append("envelope")
+    try:
+        return RowRequest(formulas, {key: value for key, value in options.items() if key not in spent}, inputs)
+    except BadInput as error:
+        if "has no value" not in str(error):
+            raise
+        raise BadInput(f"{error}\nThe columns of --each are: {names_text(inputs)}.") from None
