@@ -175,8 +175,6 @@ class Kernel:
     def independence_steps(self, chains: Chains, rng: Generator, tally: Tally) -> tuple[Chains, Array, Array]:
         """The chains afterwards, those that did not move, and their highest bars."""
         count, effects = len(chains.log), chains.u[self.target.head :]
-        if not self.tries:
-            return chains, np.arange(count), np.full(count, -np.inf)
         proposed = self.at(np.vstack([self.proposal.draw(rng, self.tries * count), np.tile(effects, self.tries)]))
         weights = self._weight(proposed).reshape(self.tries, count)
         bars = weights + rng.standard_exponential(weights.shape)

@@ -47,7 +47,7 @@ UMBRELLA_DEPTH = 7.0
 GOOD_EXCESS = 2.0
 # A long run meets rarer places, so for each of its rows this many operations may go into covering them.
 WORK_PER_ROW = 1e4
-# A change in a log volume or a log weight that counts as none.
+# A change in a log weight that counts as none.
 SETTLED = 0.1
 # Where fewer independence proposals are accepted, gradients may be worth their cost.
 GOOD_RATE, HAMILTONIAN_RATE = 0.3, 0.8
@@ -80,7 +80,6 @@ def warm_up(target: Target, peaks: Places, rng: Generator, rows: int) -> tuple[S
     target, peaks = with_light_tails(target, peaks, rng)
     stage = scattered(target, peaks, rng, rows)
     reject_infinite_tails(target, stage.chains.u)
-    stage = settled(stage, rng, limit._replace(share=0.25))
     per_peak = stage.kernel.fit
     anchors = len(per_peak) if len(per_peak) > 1 else 0
     while True:  # each pass spends some of the budget
@@ -152,7 +151,7 @@ def scattered(target: Target, peaks: Places, rng: Generator, rows: int) -> Stage
     There are enough to fit a covariance and to meet the rare places that a long run will; fewer if each point is dear.
     """
     shapes = Mixture.of(peaks.centres, peaks.roots, target.head - target.outer)
-    kernel = Kernel(target, shapes[: _most_components(target)], tries=0)
+    kernel = Kernel(target, shapes[: _most_components(target)])
     wanted = int(np.clip(max(128 * target.outer, 16 * len(peaks.log), rows / 100), 256, MOST_CHAINS))
     count = max(target.affordable(4e6, min(wanted, max(FEWEST_CHAINS, 4 * target.outer)), wanted), 2 * len(peaks.log))
     homes = np.arange(count) % len(peaks.log)
@@ -175,23 +174,6 @@ def advanced(stage: Stage, kernel: Kernel, rng: Generator, draws: int, thin: int
     chains = stage.chains if kernel.fit is stage.kernel.fit else kernel.at(stage.chains.u)
     kernel = replace(kernel, ceiling=chains.excess.max() + UMBRELLA_DEPTH)
     return Stage(kernel, *kernel.record(chains, rng, draws, thin, tally), tally, stage.thin)
-
-
-def settled(stage: Stage, rng: Generator, limit: Limit) -> Stage:
-    """Chains fill out each peak before any may leave it. A peak sketched too narrow would look too light."""
-    fit = stage.kernel.fit
-    for _ in range(MOST_ROUNDS if len(fit) > 1 else 0):
-        stage = advanced(stage, replace(stage.kernel, fit=fit), rng, ROUND_DRAWS)
-        stage.kernel.target.effort.operations += FIT_COST * stage.trace.log.size * fit.cost
-        fit = refitted(fit, stage.trace.pooled().u)
-        if np.quantile(fit.log_volumes - stage.kernel.fit.log_volumes, 0.9) < 3 * SETTLED * math.sqrt(
-            fit.size
-        ) or not limit.allows(ROUND_DRAWS):
-            break
-    if len(fit) > 1:  # each is a rough sketch from a few chains, so it gets heavier tails
-        fit = replace(fit, freedoms=fit.freedoms / 3)
-    kernel = replace(stage.kernel, fit=fit, tries=1)
-    return stage._replace(kernel=kernel, chains=kernel.at(stage.chains.u))
 
 
 def adapted(stage: Stage, anchors: int, rng: Generator, limit: Limit, rows: int) -> Stage:

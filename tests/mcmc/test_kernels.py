@@ -59,7 +59,7 @@ def p_after_sweeps(kernel):
     return min(stats.kstest(x, law.cdf).pvalue for x, law in zip(TARGET.place(chains.u)[0], LAWS, strict=True))
 
 
-@pytest.mark.parametrize(("tries", "step"), [(0, None), (1, None), (3, None), (0, 0.6), (1, 0.6)])
+@pytest.mark.parametrize(("tries", "step"), [(1, None), (3, None), (1, 0.6)])
 def test_a_sweep_moves_every_chain_and_keeps_the_target(tries, step):
     assert p_after_sweeps(Kernel(TARGET, SKETCH, tries, step and Hamiltonian(step, SKETCH))) > LEVEL
 
