@@ -16,6 +16,7 @@ from sampler_cli.arrays import Array
 from sampler_cli.errors import BadInput, Declined
 from sampler_cli.functions.forms import Form
 from sampler_cli.mcmc.climb import climb
+from sampler_cli.mcmc.limits import reject_infinite_tails
 from sampler_cli.mcmc.marginal import Marginal, Split, Standardised
 from sampler_cli.mcmc.space import Space
 from sampler_cli.mcmc.target import Effort, Joint, Target
@@ -213,11 +214,14 @@ def _nearly_normal(density: Density, wide: Density, forms: list[Form], effort: E
             np.nan_to_num(density.log_at(*split.joined(t, z)) + log_jacobian, nan=-np.inf, neginf=-np.inf)
         )
 
-    for _ in range(NEWTON_PASSES):
+    for done in range(NEWTON_PASSES):
         if not _is_concave(log_at, view.centre, rng) or not (mode := _at_mode(view, target.place(u)[0], log_at)):
             return None
         view = mode
-        summit = climb(replace(target, view=Standardised(density, view, MOST_SET_STEPS)), u)[0]
+        fine = replace(target, view=Standardised(density, view, MOST_SET_STEPS))
+        if not done:  # a climb would run down an endless neck, where no expansion holds
+            reject_infinite_tails(fine, u + np.array([0.0, 0.3]))
+        summit = climb(fine, u)[0]
         u = summit.centres.T
     if summit.log[0] == -np.inf:
         return None

@@ -74,9 +74,10 @@ def find_peaks(target: Target, rng: Generator, hints: Array) -> Peaks:
     starts = [_towards_ends(target, peaks, rng), *(_on_hills(target, beam, peaks.centres[0], rng) for beam in partial)]
     if np.hstack(starts).size:
         peaks = _heaviest(target, joined(peaks, _above(target, np.hstack(starts))))
-    scanned_at = -np.inf
+    scanned_at, queue = -np.inf, np.empty((size, 0))
     for generation in range(MOST_GENERATIONS + 1):
-        if peaks.log_masses[0] > scanned_at + RESCAN:
+        # The peaks that a first scan finds show a second one what the other variables, such as a phase, may be.
+        if peaks.log_masses[0] > scanned_at + RESCAN or (generation == 1 and queue.size):
             (queue, unscanned), scanned_at = scan(target, peaks, rng), peaks.log_masses[0]
         scanned, queue = np.split(queue, [SCANNED_CLIMBS + 2 * len(peaks.log)], axis=1)
         images = _images(peaks, rng, CANDIDATES_PER_CLIMB * max(count, len(peaks.log)))
