@@ -1,7 +1,7 @@
 """Where to cut a box. Several ways are tried with cheap bounds, and the one that leaves the least gap is taken.
 
 A way is a coordinate and a spacing: even, or geometric. Gain alone is short-sighted in a box that spans many orders of
-magnitude, so while one is being closed, its longest sides on a logarithmic scale come first.
+magnitude, so while one is being closed, only its longest sides on a logarithmic scale may be cut.
 """
 
 from typing import NamedTuple
@@ -19,8 +19,6 @@ TIE = 0.03
 # As logarithms of the ratio of a side's ends: a box with a longer side than this spans many orders of magnitude; and
 # its longest sides are those within this factor of the longest.
 LONG, LONGEST = 4.0, 3.0
-# A shorter side may be cut only for this share of what is still to be gained.
-LEAST_GAIN = 0.1
 
 
 EVEN, GEOMETRIC = range(2)
@@ -66,7 +64,8 @@ def _log_starts(boxes: Boxes, integer: Array) -> Array:
     floor, depth = -np.log(FURTHEST), _depth(boxes)
     inner = np.where(far > LONG - depth, np.minimum(far, -depth), far - depth) - LONG
     inner = np.where(boxes.high < np.inf, np.maximum(inner, 2 * floor - far), -np.inf)
-    is_long = far > np.maximum(np.log(WIDE_RATIO), np.where(boxes.high < np.inf, depth / LONGEST, 0.0))
+    smallest = np.where(near > -np.inf, near, far).min(axis=0)
+    is_long = far > np.maximum(np.log(WIDE_RATIO), np.where(boxes.high < np.inf, -smallest / LONGEST, 0.0))
     return np.where(near > -np.inf, near, np.where(integer | is_long, 0.0, inner))
 
 
@@ -87,21 +86,20 @@ def _pieces(boxes: Boxes, ways: Ways, starts: Array, count: int, integer: Array)
     return lo, hi
 
 
-def _allowed(boxes: Boxes, starts: Array, integer: Array, closing: bool) -> tuple[Array, Array]:
-    """For each spacing, coordinate and box: whether that way is worth trying, and whether any gain will do."""
+def _allowed(boxes: Boxes, starts: Array, integer: Array, closing: bool) -> Array:
+    """For each spacing, coordinate and box: whether that way is worth trying."""
     near, far = near_and_far(boxes.lo, boxes.hi)
     can_cut, is_unbounded = ~at_floor(boxes, integer), boxes.high == np.inf
     lengths = np.log(far) - starts
     geometric = can_cut & (lengths > np.log(WIDE_RATIO)) & (boxes.high - boxes.low > np.log(WIDE_RATIO))
     even = can_cut & ~(geometric & is_unbounded)
-    possible = np.array([even, geometric])
     if closing:
         goes_inward = (near == 0) & (starts < 0)
         longest = np.where(geometric & ~goes_inward, lengths, 0.0).max(axis=0)
         spans_scales = (longest > LONG) & ~is_unbounded
         even &= ~spans_scales
         geometric &= ~spans_scales | goes_inward | (lengths * LONGEST > longest)
-    return possible, np.array([even, geometric])
+    return np.array([even, geometric])
 
 
 def _trial_bounds(
@@ -120,7 +118,7 @@ def _trial_bounds(
 
 def _best_ways(atlas: Atlas, boxes: Boxes, starts: Array, count: int, log_goal: float) -> tuple[Ways, Array]:
     """One for each box that is not stuck; and the indices of those that are."""
-    allowed, usual = _allowed(boxes, starts, atlas.integer, log_goal < np.inf)
+    allowed = _allowed(boxes, starts, atlas.integer, log_goal < np.inf)
     ways = Ways(*np.nonzero(allowed))
     lo, hi = _pieces(boxes, ways, starts, count, atlas.integer)
     low, high = _trial_bounds(atlas, boxes, lo, hi, np.tile(ways.box, count), log_goal < np.inf)
@@ -133,8 +131,6 @@ def _best_ways(atlas: Atlas, boxes: Boxes, starts: Array, count: int, log_goal: 
     unbounded, gap = np.full(allowed.shape, count + 1), np.full(allowed.shape, np.inf)
     unbounded[ways] = np.where(is_cut, (gaps == np.inf).sum(axis=0), count + 1)
     gap[ways] = np.where(is_cut, log_sum_exp(gaps), np.inf)
-    is_slight = ~usual & ~(gap < boxes.log_gap - (boxes.log_gap - log_goal) * LEAST_GAIN)
-    unbounded[is_slight], gap[is_slight] = count + 1, np.inf
     fewest = unbounded.min(axis=(0, 1))
     least = gap.min(axis=(0, 1))
     excess = np.nan_to_num(least - log_goal, nan=np.inf, posinf=np.inf, neginf=-np.inf)

@@ -63,6 +63,7 @@ class Density:
         constants = [term.value for term in tree.parts(tree.ADD, [form.log]) if not term.names]
         if form.real is not tree.ZERO and not all(constant < math.inf for constant in constants):
             raise BadInput("a constant in the formula is infinite, or too large even for its logarithm to be a float.")
+        self._is_mixed = len(self.names) > 1 and any(variable.discrete for variable in model.variables)
         self.inputs = [variable.node for variable in lowered.variables]
         self.program = Program([form.log, form.sign, form.real], self.inputs)
 
@@ -150,7 +151,11 @@ class Density:
             if (faulty := self.over_boxes(points, points).flags & Flag.FAULTY != 0).any():
                 i = np.argmax(np.where(faulty, np.nan_to_num(log[suspect]), -np.inf))  # the most convincing
                 raise BadInput(self.fault_at([float(column[i]) for column in points]))
-        return np.where((real < 1) | (sign <= 0), -np.inf, np.where(np.isnan(real), np.nan, log))
+        is_zero = (real < 1) | (sign <= 0)
+        if self._is_mixed and (unclear := is_zero & np.isnan(log)).any():  # 0/0 on an integer has mass, but no value
+            points = [column[unclear] for column in columns]
+            is_zero[unclear] = self.over_boxes(points, points).high < np.inf
+        return np.where(is_zero, -np.inf, np.where(np.isnan(real), np.nan, log))
 
     def gradient_at(self, *columns: Array) -> Array:
         """The gradient of log f, with one row for each column. It means nothing where f is zero."""

@@ -119,6 +119,12 @@ CASES = {
         None,
         lambda *c: [(radius(*c), stats.gamma(6).cdf), (np.arctan2(c[0], c[5]) / math.tau + 0.5, UNIFORM)],
     ),
+    "a drifting relativistic gas": (
+        "exp(-2*sqrt(1+x^2+y^2)+1.2*x+0.9*y)",
+        "x,y",
+        None,
+        lambda x, y: [(x[:500], stats.genhyperbolic(1.5, 3.19**0.5, 1.2).cdf)],
+    ),
     "tiny units": (
         "exp(-sqrt((x/1e-15)^2+((y-3e8)/1e6)^2))",
         "x,y",
@@ -260,6 +266,7 @@ def test_the_summary_says_just_what_is_proven(name, says):
         ("exp(-abs(x-5)-abs(y-x))*((y-x)^2+(x-5)^2-1e-6)", {}, BadInput, "at x = 5, y = 5"),
         ("dnorm(x)*dnorm(y,x,1e-14)", {}, Declined, "nearly flat"),
         ("exp(-abs(x-1e6)-1e12*abs(y-x))", {}, Declined, "lack the precision"),
+        ("sin(x-3)/(x-3)*(1+x*y)", {"integers": "x", "domain": ["x=2:4", "y=0:1"]}, Declined, "0/0"),
         ("1/abs(x-y)", {"domain": SQUARE}, BadInput, "pole at x - y = 0"),
         ("exp(-x^2)", {}, BadInput, "as y goes to"),
         ("(x^2+y^2<1)*(x+y>2)", {}, BadInput, "zero"),
