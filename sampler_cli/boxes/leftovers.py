@@ -33,7 +33,9 @@ class Leftovers:
         remoteness = refine.remoteness(atlas, boxes, self._scale)[0]
         is_open = refine.is_open(boxes, log_total)
         guessed = self._slivers(boxes, is_open, remoteness)
-        left = is_open & ~guessed & ~boxes.stuck
+        # In the bulk nothing can be left out, but a box that is nearly closed may yet be tightened.
+        is_nearly_closed = (remoteness < math.log(LEAST_REACH)) & (boxes.log_gap < log_total)
+        left = is_open & ~guessed & ~boxes.stuck & ~is_nearly_closed
 
         # The remoteness up to which no box is missing.
         ends = np.log(np.where(atlas.integer, LARGEST_INTEGER, FURTHEST)) - log_scale

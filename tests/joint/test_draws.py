@@ -125,6 +125,12 @@ CASES = {
         None,
         lambda x, y: [(x[:500], stats.genhyperbolic(1.5, 3.19**0.5, 1.2).cdf)],
     ),
+    "a thin band": (
+        "dnorm(x)*dunif(y,x-0.001,x+0.001)",
+        "x,y",
+        None,
+        lambda x, y: [(x, NORMAL), ((y - x) * 500 + 0.5, UNIFORM)],
+    ),
     "tiny units": (
         "exp(-sqrt((x/1e-15)^2+((y-3e8)/1e6)^2))",
         "x,y",
