@@ -8,7 +8,7 @@ Sources: Hastings (1970); Tierney (1994) for mixing kernels; Vehtari et al. (202
 
 `sampler` reads the `choices`, makes a `plan` of independent `parts` and starts a `run`. A part that needs chains goes
 
-    collapse (marginal, normal) -> walls -> search (beam, scan, climb) -> warmup (mixture, gate, limits)
+    collapse (marginal, normal) -> walls -> search (beam, scan, climb) -> warmup (starts, tuning, pilot)
 
 Chains move by a `kernel`, or by the `textbook` moves, and see the density through `target` and `space`.
 """

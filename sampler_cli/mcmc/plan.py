@@ -14,13 +14,14 @@ from numpy.random import Generator
 
 from sampler_cli.arrays import Array
 from sampler_cli.errors import Declined
+from sampler_cli.mcmc.budget import Limit
 from sampler_cli.mcmc.choices import Choices
 from sampler_cli.mcmc.gate import LOG_DENSITY, Verdict, agrees, judge
 from sampler_cli.mcmc.kernel import Tally
 from sampler_cli.mcmc.parts import Part, Product, part_for
+from sampler_cli.mcmc.stage import PILOT_DRAWS
 from sampler_cli.mcmc.target import Effort, Joint, Target, unbijected
 from sampler_cli.mcmc.textbook import WALK, Uniform, Walk
-from sampler_cli.mcmc.warmup import PILOT_DRAWS, Limit
 from sampler_cli.model import Density
 
 # Round numbers, so that chains are usually of one length; and rows enough in each for diagnostics and plots.

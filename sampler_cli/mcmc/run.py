@@ -16,7 +16,7 @@ from sampler_cli.mcmc.gate import PROMISED, judge_mixing
 from sampler_cli.mcmc.kernel import Tally
 from sampler_cli.mcmc.modes import MOST_MODES, Mode
 from sampler_cli.mcmc.plan import Plan
-from sampler_cli.mcmc.warmup import PILOT_DRAWS
+from sampler_cli.mcmc.stage import PILOT_DRAWS
 from sampler_cli.methods.sampler import MOST_SUMMARISED, Line, Run, Sampler, Settings
 from sampler_cli.model import Density
 from sampler_cli.stream.seeds import generator

@@ -12,8 +12,8 @@ import pytest
 from scipy import stats
 
 from sampler_cli import BadInput, Declined, Metropolis
+from sampler_cli.mcmc import budget, gate, target
 from sampler_cli.mcmc import run as runs
-from sampler_cli.mcmc import target, warmup
 
 NORMAL = {"log_density": "-(x**2+(y-5)**2/4)/2", "vars": ["x", "y"]}
 # Neither normal nor few enough for boxes, so it takes chains. y is Student's t with 9 degrees.
@@ -25,7 +25,7 @@ LEVEL = 1e-4
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    monkeypatch.setattr(warmup, "BUDGET", 2e8)
+    monkeypatch.setattr(budget, "BUDGET", 2e8)
 
 
 def command(*args, cwd):
@@ -98,7 +98,7 @@ def test_fixed_choices_beside_automatic_chains(choices):
 
 def test_rows_that_break_the_promise_are_drawn_again_or_refused(monkeypatch):
     """The pilot is made to pass a walk at a spacing that is far too short."""
-    monkeypatch.setattr("sampler_cli.mcmc.plan.judge", lambda watched: warmup.Verdict())
+    monkeypatch.setattr("sampler_cli.mcmc.plan.judge", lambda watched: gate.Verdict())
     run = Metropolis(**NORMAL, proposal="normal").run(5000, seed=1)
     assert run.thin == 1 and sum(map(len, run)) == 5000 and run.thin > 2
     assert min(min(each.ess_bulk, each.ess_tail) for each in run.diagnostics.variables.values()) >= 2500

@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 from sampler_cli import BadInput, Declined, Metropolis
-from sampler_cli.mcmc import parts, scan, warmup
+from sampler_cli.mcmc import budget, parts, scan, starts
 
 ROWS = (5000, 1900, 1900)
 # In standard errors at the promised effective size of half the rows.
@@ -358,7 +358,7 @@ def test_refusals(request_, says, monkeypatch):
 
 
 def test_the_gate_stays_shut_when_the_budget_runs_out(monkeypatch):
-    monkeypatch.setattr(warmup, "BUDGET", 2e8)
-    monkeypatch.setattr(warmup, "MOST_CHAINS", 256)
+    monkeypatch.setattr(budget, "BUDGET", 2e8)
+    monkeypatch.setattr(starts, "MOST_CHAINS", 256)
     with pytest.raises(Declined, match="did not converge"):
         Metropolis(**log_density("-v**2/18-5*v-sqrt(sum(x**2))*exp(-v)", "v,x[5]")).sample(100, seed=1)
